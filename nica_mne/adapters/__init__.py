@@ -1,0 +1,1 @@
+"""From Raw, Epochs and arrays to unbroken stretches, and from sources back."""

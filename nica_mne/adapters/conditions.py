@@ -1,0 +1,142 @@
+"""How a recording was prepared, and whether a model fitted on another applies to it."""
+
+from dataclasses import dataclass
+
+import mne
+import numpy as np
+
+from nica_mne.adapters.channels import listed
+from nica_mne.adapters.recordings import Recording
+from nica_mne.core.stretches import from_mask, lengths
+
+_PROBE_SAMPLES = 4096
+_LINEAR_ONLY = "Only n_layers=1 and LinearICA allow this, as a nonlinear map does not commute with"
+
+
+@dataclass(frozen=True)
+class Conditions:
+    """The preparation of an MNE object.
+
+    ``Info`` does not name the EEG reference, so it is read from the data: ``reference`` lists
+    the channels whose mean is zero, and is empty if there are none.
+    """
+
+    sfreq: float
+    highpass: float
+    lowpass: float
+    ctf_grade: int
+    baseline: bool
+    eeg: list[str]
+    reference: list[str]
+    rereferenced: bool
+
+    @classmethod
+    def of(cls, recording: Recording, types: list[str]) -> "Conditions":
+        """Read those that bear on channels of these types."""
+        info = recording.info
+        rows = mne.pick_types(info, eeg=True, exclude="bads") if "eeg" in types else []
+        eeg = [recording.names[row] for row in rows]
+        average = any("eeg reference" in proj["desc"].lower() for proj in info["projs"])
+        return cls(
+            sfreq=float(info["sfreq"]),
+            highpass=float(info["highpass"]),
+            lowpass=float(info["lowpass"]),
+            ctf_grade=int(info.compensation_grade or 0) if {"mag", "grad"} & set(types) else 0,
+            baseline=getattr(recording.inst, "baseline", None) is not None,
+            eeg=eeg,
+            reference=_find_reference(recording, eeg),
+            rereferenced=bool(eeg) and (average or bool(info["custom_ref_applied"])),
+        )
+
+    def check(self, recording: Recording, types: list[str], linear: bool, origin: str) -> None:
+        """Refuse a recording prepared otherwise. ``origin`` words where ``self`` came from."""
+        new = Conditions.of(recording, types)
+        if not np.isclose(new.sfreq, self.sfreq, rtol=1e-5):
+            raise ValueError(
+                f"The sampling rate is {new.sfreq:g} Hz, but {origin} {self.sfreq:g} Hz. "
+                "Resample them alike."
+            )
+        if new.ctf_grade != self.ctf_grade:
+            raise ValueError(
+                f"The CTF compensation grade is {new.ctf_grade}, but {origin} grade "
+                f"{self.ctf_grade}. Call apply_gradient_compensation({self.ctf_grade})."
+            )
+        if not self._same_reference(new, recording):
+            raise ValueError(
+                f"The EEG reference is {new._word_reference()}, but {origin} "
+                f"{self._word_reference()}. Call set_eeg_reference alike on both."
+            )
+        if linear:
+            return
+        if not np.allclose([new.highpass, new.lowpass], [self.highpass, self.lowpass], rtol=1e-4):
+            raise ValueError(
+                f"The filter band is {new.highpass:g}-{new.lowpass:g} Hz (highpass-lowpass), but "
+                f"{origin} {self.highpass:g}-{self.lowpass:g} Hz. Filter them alike. "
+                f"{_LINEAR_ONLY} filtering."
+            )
+        if new.baseline and not self.baseline:
+            raise ValueError(
+                f"The Epochs are baseline-corrected, but {origin} uncorrected data. Make them "
+                f"with baseline=None, and correct the sources instead. {_LINEAR_ONLY} that."
+            )
+
+    def _same_reference(self, new: "Conditions", recording: Recording) -> bool:
+        if self.reference == self.eeg and new.reference == new.eeg:
+            return True
+        # One flat channel in data that nobody re-referenced may just be a dead electrode.
+        old, now = (
+            [] if len(c.reference) == 1 and not c.rereferenced else c.reference for c in (self, new)
+        )
+        if old and set(old) <= set(new.eeg):
+            return set(old) == set(now) or _sums_to_zero(_probe(recording, new.eeg), new.eeg, old)
+        if now and set(now) <= set(self.eeg):
+            return set(now) == set(self.reference)
+        return self.rereferenced == new.rereferenced
+
+    def _word_reference(self) -> str:
+        if self.reference:
+            return "the average reference" if self.reference == self.eeg else listed(self.reference)
+        return "a custom reference" if self.rereferenced else "the original reference"
+
+
+def refuse_evoked(recording: Recording) -> None:
+    """Refuse an average, whose sources under a nonlinear map are not the sources' average."""
+    if isinstance(recording.inst, mne.Evoked):
+        raise ValueError(
+            "Evoked data are averaged. Get the sources of Epochs made with baseline=None and "
+            f"average those: get_sources(epochs).average(picks='all'). {_LINEAR_ONLY} averaging."
+        )
+
+
+def _probe(recording: Recording, names: list[str]) -> np.ndarray:
+    """Read some good samples, centred and with projectors applied."""
+    good = from_mask(recording.annotated[0])
+    start, stop = good[lengths(good).argmax()] if len(good) else (0, 1)
+    rows, projector = recording.projection(names)
+    start = max(start, (start + stop - _PROBE_SAMPLES) // 2)
+    x = recording.read(rows, start, min(stop, start + _PROBE_SAMPLES))
+    x = np.nan_to_num(x, posinf=0, neginf=0)
+    x = x if projector is None else projector @ x
+    return x - x.mean(axis=1, keepdims=True)
+
+
+def _sums_to_zero(x: np.ndarray, names: list[str], subset: list[str]) -> bool:
+    # The bound leaves room for the rounding of 16-bit files.
+    total = x[np.isin(names, subset)].sum(axis=0)
+    return bool((total**2).mean() / len(subset) <= 4e-4 * np.median((x**2).mean(axis=1)))
+
+
+def _find_reference(recording: Recording, names: list[str]) -> list[str]:
+    if len(names) < 2:
+        return []
+    x = _probe(recording, names)
+    if not np.median(np.abs(x).max(axis=1)):
+        return []
+    if _sums_to_zero(x, names, names):
+        return names
+    # The quietest mixture whose weights sum to one is the reference, if any mixture is silent.
+    covariance = x @ x.T
+    ridge = 1e-10 * np.trace(covariance) * np.eye(len(names)) / len(names)
+    weights = np.linalg.solve(covariance + ridge, np.ones(len(names)))
+    subset = [name for name, w in zip(names, weights, strict=True) if w > weights.max() / 2]
+    return subset if _sums_to_zero(x, names, subset) else []

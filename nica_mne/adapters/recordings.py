@@ -1,0 +1,178 @@
+"""One view of Raw, Epochs, Evoked and arrays: channels on a timeline, read in chunks."""
+
+from collections.abc import Iterator, Sequence
+from functools import cached_property
+from typing import Any
+
+import mne
+import numpy as np
+from sklearn.utils import check_array
+
+from nica_mne.core.stretches import from_mask
+
+MNE_TYPES = (mne.io.BaseRaw, mne.BaseEpochs, mne.Evoked)
+_CHUNK_VALUES = 2**21
+
+
+class Recording:
+    """Samples of named channels. Epochs lie end to end on the timeline.
+
+    Attributes
+    ----------
+    inst : Raw | Epochs | Evoked | None
+        None for an array, whose channels are named by their column numbers.
+    n_epochs : int | None
+        None for continuous data.
+    """
+
+    def __init__(self, source: Any) -> None:
+        if isinstance(source, mne.BaseEpochs) and not source.preload:
+            # Reading drops bad epochs, which must not happen to the caller's object.
+            source = source.copy().drop_bad(verbose="error")
+        self.inst: Any = source if isinstance(source, MNE_TYPES) else None
+        self.n_epochs: int | None = None
+        if self.inst is None:
+            self._array = _as_array(source)
+            self.names = [str(i) for i in range(self._array.shape[1])]
+            self.n_epochs = len(self._array) if self._array.ndim == 3 else None
+            self.epoch_length = self._array.shape[2 if self.n_epochs else 0]
+        else:
+            self.names = source.ch_names
+            if isinstance(source, mne.BaseEpochs):
+                self.n_epochs = len(source)
+            is_raw = isinstance(source, mne.io.BaseRaw)
+            self.epoch_length = int(source.n_times) if is_raw else len(source.times)
+        if self.n_epochs == 0:
+            raise ValueError("The Epochs are empty: see epochs.drop_log for why all were dropped.")
+        self.n_times = self.epoch_length * (self.n_epochs or 1)
+
+    @property
+    def info(self) -> Any:
+        """The measurement info; None for an array."""
+        return None if self.inst is None else self.inst.info
+
+    def rows(self, names: Sequence[str]) -> np.ndarray:
+        """Find channels by name."""
+        position = {name: i for i, name in enumerate(self.names)}
+        return np.array([position[name] for name in names], dtype=int)
+
+    def read(self, rows: np.ndarray, start: int, stop: int) -> np.ndarray:
+        """Give a float64 copy of shape (n_rows, n_times), with no pending projector applied."""
+        if self.n_epochs is not None:
+            first, last = start // self.epoch_length, -(-stop // self.epoch_length)
+            if self.inst is None:
+                epochs = self._array[first:last, rows]
+            else:
+                epochs = self.inst.get_data(rows, item=slice(first, last), verbose="error")
+            offset = first * self.epoch_length
+            x = epochs.transpose(1, 0, 2).reshape(len(rows), -1)[:, start - offset : stop - offset]
+        elif self.inst is None:
+            x = self._array[start:stop, rows].T
+        elif isinstance(self.inst, mne.Evoked):
+            x = self.inst.data[rows, start:stop]
+        else:
+            x = self.inst.get_data(rows, start, stop, verbose="error")
+        if np.iscomplexobj(x):
+            raise ValueError("Complex data not supported: pass the real signal, or its envelope.")
+        return x.astype(np.float64, copy=False)
+
+    def spans(self, n_rows: int) -> Iterator[tuple[int, int]]:
+        """Cut the timeline into chunks of a bounded number of values."""
+        size = max(1024, _CHUNK_VALUES // n_rows)
+        if self.n_epochs is not None:
+            size = max(1, size // self.epoch_length) * self.epoch_length
+        for start in range(0, self.n_times, size):
+            yield start, min(start + size, self.n_times)
+
+    def check_finite(self, x: np.ndarray, rows: np.ndarray, start: int, used: np.ndarray) -> None:
+        """Refuse NaN or infinity among the ``used`` samples of a chunk."""
+        wrong = used & ~np.isfinite(x.sum(axis=0))
+        if not wrong.any():
+            return
+        time = int(wrong.argmax())
+        row = int((~np.isfinite(x[:, time])).argmax())
+        epoch, sample = divmod(start + time, self.epoch_length)
+        where = f"sample {sample}" if self.inst is None else f"{self.inst.times[sample]:.3f} s"
+        where += "" if self.n_epochs is None else f" of epoch {epoch}"
+        remedy = "Remove" if self.inst is None else "Annotate the span as BAD, or remove"
+        raise ValueError(
+            f"Channel {self.names[rows[row]]!r} holds "
+            f"{'NaN' if np.isnan(x[row, time]) else 'infinity'} at {where}. "
+            f"{remedy} the channel or those samples."
+        )
+
+    @cached_property
+    def annotated(self) -> tuple[np.ndarray, np.ndarray]:
+        """Which samples lie outside BAD annotations, and before which ones time is broken."""
+        good = np.ones(self.n_times, bool)
+        cuts = list(range(0, self.n_times, self.epoch_length))
+        for offset, onset, end, description in self._annotations():
+            if description.upper().startswith(("BAD", "EDGE")):
+                samples = np.round(np.array([onset, end]) * self.info["sfreq"]).astype(int)
+                start, stop = offset + np.clip(samples, 0, self.epoch_length)
+                cuts += [start, stop]
+                good[start:stop] &= not description.upper().startswith("BAD")
+        return good, np.array(cuts)
+
+    def unbroken(self) -> np.ndarray:
+        """Cover the whole timeline with stretches, broken at joins and around BAD spans."""
+        return from_mask(np.ones(self.n_times, bool), self.annotated[1])
+
+    def projection(self, names: Sequence[str]) -> tuple[np.ndarray, np.ndarray | None]:
+        """Give the rows to read and the matrix that takes them to ``names``, projectors applied.
+
+        Epochs apply projectors by default and Raw does not; this way both give the same. The
+        matrix is None where no projector is pending.
+        """
+        rows = self.rows(names)
+        if self.info is None or all(proj["active"] for proj in self.info["projs"]):
+            return rows, None
+        probe = mne.EvokedArray(np.eye(len(self.names)), self.info, verbose="error")
+        matrix = probe.apply_proj(verbose="error").data[rows]
+        needed = np.flatnonzero((np.abs(matrix) > 1e-12).any(axis=0))
+        needed = np.concatenate([rows, np.setdiff1d(needed, rows)])
+        return needed, matrix[:, needed]
+
+    def _annotations(self) -> Iterator[tuple[int, float, float, str]]:
+        """Yield each annotation's epoch offset, its onset and end from there, and its text."""
+        if isinstance(self.inst, mne.io.BaseRaw):
+            for note in self.inst.annotations:
+                onset = note["onset"] - self.inst.first_time
+                yield 0, onset, onset + note["duration"], note["description"]
+        elif isinstance(self.inst, mne.BaseEpochs) and self.inst.annotations:
+            for epoch, notes in enumerate(self.inst.get_annotations_per_epoch()):
+                for onset, duration, description, *_ in notes:
+                    start = onset - self.inst.tmin
+                    yield epoch * self.epoch_length, start, start + duration, description
+
+
+def as_recordings(X: Any) -> list[Recording]:
+    """Wrap whatever ``fit`` accepts."""
+    if isinstance(X, str) or hasattr(X, "__fspath__"):
+        raise TypeError(f"Got the path {str(X)!r}: read it first, as with mne.io.read_raw.")
+    if isinstance(X, list | tuple) and not X:
+        raise ValueError("The list of recordings is empty.")
+    items = X if is_several(X) else [X]
+    recordings = [item if isinstance(item, Recording) else Recording(item) for item in items]
+    if len({recording.inst is None for recording in recordings}) > 1:
+        raise TypeError("A list must hold MNE objects or arrays, not both.")
+    return recordings
+
+
+def is_several(X: Any) -> bool:
+    """Tell a list of recordings from one array written as nested lists."""
+    return isinstance(X, list | tuple) and any(
+        isinstance(item, (Recording, *MNE_TYPES)) or getattr(item, "ndim", 0) > 1 for item in X
+    )
+
+
+def _as_array(source: Any) -> np.ndarray:
+    array = check_array(
+        source, dtype=(np.float64, np.float32), allow_nd=True, ensure_all_finite=False
+    )
+    if array.ndim > 3 or not array.size:
+        raise ValueError(
+            "An array must have shape (times, channels) or (epochs, channels, times), "
+            f"got {array.shape}."
+        )
+    return array

@@ -1,0 +1,215 @@
+"""From recordings to white, unbroken stretches, in two passes over chunks."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import mne
+import numpy as np
+
+from nica_mne.adapters.channels import channel_types, listed, on_channels, pick_channels
+from nica_mne.adapters.conditions import Conditions
+from nica_mne.adapters.recordings import Recording
+from nica_mne.adapters.sensors import Sensors
+from nica_mne.core.stretches import Stretches, from_lengths, from_mask, indices, lengths
+from nica_mne.core.whitening import Moments, principal_axes, rounding_variance
+
+MOST_VALUES = 2**32
+"""The most reduced values that one fit holds: 16 GiB."""
+_CONSTANT_RUN = 8
+
+
+@dataclass(frozen=True)
+class Survey:
+    """What one pass over a person's recordings found.
+
+    Attributes
+    ----------
+    good : list of ndarray
+        Each recording's usable stretches.
+    variances, axes : ndarray
+        The principal axes of the scaled channels, as many as the rank.
+    """
+
+    recordings: Sequence[Recording]
+    sensors: Sensors
+    good: list[np.ndarray]
+    variances: np.ndarray
+    axes: np.ndarray
+
+    @property
+    def n_samples(self) -> int:
+        """The number of usable samples."""
+        return int(sum(lengths(bounds).sum() for bounds in self.good))
+
+    @property
+    def covariance(self) -> np.ndarray:
+        """The channels' covariance, in their own units."""
+        axes = self.axes * self.sensors.scale
+        return axes.T * self.variances @ axes
+
+    @property
+    def whitener(self) -> np.ndarray:
+        """Filters from the channels to white principal components."""
+        return self.axes / np.sqrt(self.variances)[:, None] / self.sensors.scale
+
+    def axes_among(self, channels: Sequence[str]) -> np.ndarray:
+        """Give the axes on a group's channels, with zeros where this person has none."""
+        return on_channels(self.axes, self.sensors.names, channels, 0)
+
+    def colouring(self, channels: Sequence[str]) -> np.ndarray:
+        """Give the square root of the scaled covariance, which undoes `aligner`."""
+        axes = self.axes_among(channels)
+        return axes.T * np.sqrt(self.variances) @ axes
+
+    def aligner(self, channels: Sequence[str]) -> np.ndarray:
+        """Give the filters to white signals that are as close as can be to a group's channels.
+
+        This symmetric whitening removes a person's own gains and field spread, yet keeps each
+        output on its sensor, so outputs mean much the same in everyone.
+        """
+        return self.axes_among(channels).T @ self.whitener
+
+
+def survey(recordings: Sequence[Recording], picks: Any, linear: bool) -> Survey:
+    """Check one person's recordings; find their good channels and samples, scales and rank."""
+    first = recordings[0]
+    _check_shapes(recordings)
+    names = pick_channels(recordings, picks)
+    types = channel_types(first, names)
+    conditions = None if first.info is None else Conditions.of(first, types)
+    if conditions is not None:
+        for other in recordings[1:]:
+            conditions.check(other, types, linear, "the first recording has")
+    moments = Moments(len(names))
+    good, ranges, rounding = zip(*(_scan(r, names, moments) for r in recordings), strict=True)
+    if moments.count < 2:
+        raise ValueError(
+            f"The data are too short: {moments.count} sample(s) are left outside BAD annotations "
+            "and spans that are constant on every channel."
+        )
+    spread, kinds = np.sqrt(np.diag(moments.covariance)), np.array(types)
+    # An array's columns may be in any units, so each is its own type.
+    peers = np.eye(len(names), dtype=bool) if conditions is None else kinds[:, None] == kinds
+    alive = _find_alive(recordings, good, np.array(ranges), peers)
+    if not alive.any():
+        raise ValueError("Every picked channel is flat: there is nothing to fit.")
+    kept = [name for name, is_alive in zip(names, alive, strict=True) if is_alive]
+    if not alive.all():
+        flat = listed([name for name in names if name not in kept], 50)
+        mne.utils.logger.info(f"Dropping flat channels: {flat}")
+    peers = peers[np.ix_(alive, alive)]
+    scale = np.sqrt(peers @ spread[alive] ** 2 / peers.sum(axis=1))
+    variances, axes = principal_axes(
+        moments.covariance[np.ix_(alive, alive)] / np.outer(scale, scale),
+        np.max(rounding, axis=0)[alive] / scale**2,
+        any(map(_was_packed, recordings)),
+    )
+    columns = first.names if conditions is None else kept
+    sensors = Sensors(kept, kinds[alive].tolist(), columns, conditions, moments.mean[alive], scale)
+    return Survey(recordings, sensors, list(good), variances, axes)
+
+
+def reduce(people: Sequence[tuple[Survey, np.ndarray]], sfreq: float | None) -> Stretches:
+    """Read each person's usable samples through their filters, keeping float32 results alone."""
+    shape = (sum(found.n_samples for found, _ in people), len(people[0][1]))
+    if shape[0] * shape[1] > MOST_VALUES:
+        raise ValueError(
+            f"{shape[0]} samples of {shape[1]} dimensions exceed the limit of {MOST_VALUES} "
+            "values. Resample to a lower rate, or fit on part of the data."
+        )
+    data, filled = np.empty(shape, np.float32), 0
+    for found, filters in people:
+        for recording, bounds in zip(found.recordings, found.good, strict=True):
+            keep = np.zeros(recording.n_times, bool)
+            keep[indices(bounds)] = True
+            for span, y in found.sensors.project(recording, found.sensors.names, filters):
+                count = int(keep[span].sum())
+                data[filled : filled + count] = y if count == len(y) else y[keep[span]]
+                filled += count
+    sizes = [lengths(np.concatenate(found.good)) for found, _ in people]
+    owners = np.repeat(np.arange(len(sizes)), [len(own) for own in sizes])
+    return Stretches(data, from_lengths(np.concatenate(sizes)), owners, sfreq)
+
+
+def find_good(recording: Recording, names: Sequence[str]) -> np.ndarray:
+    """Find a recording's usable stretches."""
+    return _scan(recording, names, None)[0]
+
+
+def _check_shapes(recordings: Sequence[Recording]) -> None:
+    for recording in recordings:
+        n_times, n_channels = recording.n_times, len(recording.names)
+        if recording.inst is None and recording.n_epochs is None and 1 < n_times < n_channels:
+            raise ValueError(
+                f"An array of shape ({n_times}, {n_channels}) looks transposed: it must be "
+                "(times, channels), unlike raw.get_data(). Pass X.T, or the Raw itself."
+            )
+
+
+def _scan(
+    recording: Recording, names: Sequence[str], moments: Moments | None
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """Add a recording to ``moments``; give its usable stretches, ranges and rounding noise."""
+    rows, projector = recording.projection(names)
+    annotated, cuts = recording.annotated
+    good = annotated.copy()
+    own = Moments(len(rows))
+    low, high = np.full(len(rows), np.inf), np.full(len(rows), -np.inf)
+    rounding = np.zeros(len(rows))
+    for start, stop in recording.spans(len(rows)):
+        # The margins let a constant span be seen where it straddles two chunks.
+        left, right = max(0, start - _CONSTANT_RUN), min(recording.n_times, stop + _CONSTANT_RUN)
+        x = recording.read(rows, left, right)
+        with np.errstate(invalid="ignore", over="ignore"):
+            recording.check_finite(x, rows, left, annotated[left:right])
+        good[left:right] &= ~_constant(x, annotated[left:right])
+        x, used = x[:, start - left : stop - left], good[start:stop]
+        if used.any():
+            x = x if used.all() else x[:, used]
+            low, high = np.minimum(low, x.min(axis=1)), np.maximum(high, x.max(axis=1))
+            if moments is not None:
+                rounding = rounding if own.count else rounding_variance(x)
+                own.add(x)
+    if moments is not None and own.count:
+        moments.merge(own, projector)
+    return from_mask(good, cuts), (high - low)[: len(names)], rounding[: len(names)]
+
+
+def _constant(x: np.ndarray, used: np.ndarray) -> np.ndarray:
+    """Mark runs that are constant on every channel, to the precision that filtering leaves."""
+    still = np.flatnonzero(used[1:] & used[:-1])
+    for row in x:
+        if len(still) < _CONSTANT_RUN - 1:
+            break
+        still = still[np.abs(row[still + 1] - row[still]) <= 1e-12 * np.abs(row[used]).max()]
+    marks = np.zeros(len(used), bool)
+    marks[still] = True
+    runs = from_mask(marks)
+    marks[:] = False
+    marks[indices(runs[lengths(runs) >= _CONSTANT_RUN - 1] + [0, 1])] = True
+    return marks
+
+
+def _find_alive(
+    recordings: Sequence[Recording],
+    good: Sequence[np.ndarray],
+    ranges: np.ndarray,
+    peers: np.ndarray,
+) -> np.ndarray:
+    """Find the channels that vary in every recording long enough to tell."""
+    telling = [
+        len(bounds) > 0 and (recording.n_epochs != 1 or len(recordings) == 1)
+        for recording, bounds in zip(recordings, good, strict=True)
+    ]
+    least = ranges[telling].min(axis=0) if any(telling) else ranges.max(axis=0)
+    return least > 1e-10 * np.array([np.median(least[own]) for own in peers])
+
+
+def _was_packed(recording: Recording) -> bool:
+    """Tell whether lost rank may hide under the rounding of an integer file."""
+    if recording.info is None:
+        return False
+    return getattr(recording.inst, "orig_format", "") in ("short", "int") or bool(
+        recording.info["proc_history"]
+    )

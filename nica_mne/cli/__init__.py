@@ -1,0 +1,1 @@
+"""The ``nica-mne`` command. Its modules import the science only once a command runs."""

@@ -1,0 +1,80 @@
+"""The demo: fit on rest, decode a task, and write the model and a report."""
+
+from contextlib import suppress
+from itertools import count
+from pathlib import Path
+from typing import Literal
+
+_ESTIMATORS = {
+    "tcl": "TCL",
+    "pcl": "PCL",
+    "hmm": "HMMNICA",
+    "hmm-nica": "HMMNICA",
+    "hmmnica": "HMMNICA",
+}
+
+
+def demo(
+    *,
+    data: Literal["simulated", "eegbci"] = "simulated",
+    path: Path | None = None,
+    subject: int = 1,
+    method: Literal["tcl", "pcl", "hmm", "hmm-nica", "hmmnica"] = "tcl",
+    seed: int = 0,
+) -> None:
+    """Fit a model on rest, decode a task beside baselines, and write the model and a report.
+
+    The results go into a new folder under the current one.
+
+    Parameters
+    ----------
+    data
+        Simulated MEG, which needs no network, or real EEG from PhysioNet.
+    path
+        For eegbci: the folder that holds MNE-eegbci-data. Missing files are downloaded into it.
+    subject
+        For eegbci: the person, from 1 to 109.
+    method
+        The estimator; the last three are spellings of one.
+    seed
+        For the simulation and the fit.
+    """
+    if data == "simulated" and (path is not None or subject != 1):
+        raise ValueError("--path and --subject are for real recordings: add --data eegbci.")
+    if seed < 0:
+        raise ValueError(f"--seed must not be negative, got {seed}.")
+    print("Simulating an MEG study..." if data == "simulated" else "Reading the EEG...", flush=True)
+
+    import nica_mne as nica
+    from nica_mne.report.study import write_report
+
+    study: nica.datasets.Study
+    if data == "simulated":
+        study, n_components = nica.datasets.simulate_meg_study(random_state=seed), 20
+    else:
+        study, n_components = nica.datasets.load_eegbci(subject, path), None
+    print(f"{study.description}.\n\nFitting on rest...", flush=True)
+    model = getattr(nica, _ESTIMATORS[method])(n_components=n_components, random_state=seed)
+    model.fit(study.rest)
+
+    print("\nDecoding the task...", flush=True)
+    baselines = ["linear ICA", "PCA", "sensors", "tangent space"]
+    baselines = ["linear form", *baselines] if model.n_layers_ > 1 else baselines
+    comparison = nica.compare(
+        model, study.epochs, groups=study.groups, baselines=baselines, fit_on=study.rest
+    )
+    print(comparison, flush=True)
+
+    folder = _new_folder("nica-demo")
+    model.save(folder / "model.safetensors")
+    write_report(folder / "report.html", study, model, comparison)
+    print(f"\nModel:  {folder / 'model.safetensors'}\nReport: {folder / 'report.html'}")
+
+
+def _new_folder(stem: str) -> Path:
+    for number in count(1):
+        folder = Path(stem if number == 1 else f"{stem}-{number}")
+        with suppress(FileExistsError):
+            folder.mkdir()
+            break
+    return folder

@@ -1,0 +1,151 @@
+"""A stack of affine maps and monotone activations, with the log-slopes its Jacobian needs.
+
+With a few dozen units, autograd spends its time on dispatch, not arithmetic. On the CPU the
+whole stack is therefore one compiled operation. Other devices run the same `bend` on tensors.
+"""
+
+from typing import Any
+
+import numba
+import numpy as np
+import torch
+from torch import Tensor
+
+_compile = numba.njit(cache=True, fastmath=True, error_model="numpy", nogil=True)
+
+
+def bend(u: Any, slope: Any, a: Any, b: Any, knot: Any, width2: Any, sqrt: Any) -> tuple[Any, Any]:
+    """Give the value and derivative of a line with smooth kinks at ``-knot`` and ``knot``."""
+    left, right = u + knot, u - knot
+    to_left, to_right = sqrt(left * left + width2), sqrt(right * right + width2)
+    derivative = slope + a * left / to_left + b * right / to_right
+    return slope * u + a * to_left + b * to_right, derivative
+
+
+def bend_stack(x: Tensor, weights: Tensor, shapes: Tensor) -> tuple[Tensor, Tensor]:
+    """Apply every layer of every restart to the same samples.
+
+    Parameters
+    ----------
+    x : Tensor, shape (n_units, n_samples)
+    weights : Tensor, shape (n_restarts, n_layers, n_units, n_units + 1)
+        The last column is the bias. No activation follows the last layer.
+    shapes : Tensor, shape (n_restarts, n_layers - 1, 5, n_units)
+        The arguments of `bend`.
+
+    Returns
+    -------
+    outputs, log_slopes : Tensor, shape (n_restarts, n_units, n_samples)
+    """
+    if x.device.type == "cpu":
+        return _CompiledStack.apply(x, weights, shapes)
+    return tensor_stack(x, weights, shapes)
+
+
+def tensor_stack(x: Tensor, weights: Tensor, shapes: Tensor) -> tuple[Tensor, Tensor]:
+    """Compute `bend_stack` with tensor operations, on any device."""
+    first, *layers = weights.unbind(1)
+    u = first[..., :-1] @ x + first[..., -1:]
+    slopes = torch.ones_like(u)
+    for layer, shape in zip(layers, shapes.unbind(1), strict=True):
+        slope, a, b, knot, width2 = shape[..., None].unbind(1)
+        z, derivative = bend(u, slope, a, b, knot, width2, torch.sqrt)
+        u, slopes = torch.baddbmm(layer[..., -1:], layer[..., :-1], z), slopes * derivative
+    return u, slopes.log()
+
+
+class _CompiledStack(torch.autograd.Function):
+    @staticmethod
+    def forward(ctx: Any, x: Tensor, weights: Tensor, shapes: Tensor) -> tuple[Tensor, Tensor]:
+        x_, *ctx.model = _arrays(x, weights, shapes)
+        ctx.inputs, ctx.sums, slopes = _forward(x_, *ctx.model)
+        return torch.from_numpy(ctx.sums[:, -1]), torch.from_numpy(slopes).log_()
+
+    @staticmethod
+    def backward(ctx: Any, *gradients: Tensor) -> tuple[None, Tensor, Tensor]:
+        weights, shapes = _backward(*_arrays(*gradients), ctx.inputs, ctx.sums, *ctx.model)
+        return None, torch.from_numpy(weights), torch.from_numpy(shapes)
+
+
+def _arrays(*tensors: Tensor) -> list[np.ndarray]:
+    return [tensor.detach().contiguous().numpy() for tensor in tensors]
+
+
+_bend = numba.njit(inline="always")(bend)
+
+
+@_compile
+def _forward(
+    x: np.ndarray, weights: np.ndarray, shapes: np.ndarray
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    n_restarts, n_layers, n_units, _ = weights.shape
+    n = x.shape[1]
+    inputs = np.empty((n_restarts, n_layers, n_units + 1, n), x.dtype)
+    sums = np.empty((n_restarts, n_layers, n_units, n), x.dtype)
+    slopes = np.ones((n_restarts, n_units, n), x.dtype)
+    for r in range(n_restarts):
+        for layer in range(n_layers):
+            for i in range(n_units):
+                z = inputs[r, layer, i]
+                if layer == 0:
+                    for t in range(n):
+                        z[t] = x[i, t]
+                    continue
+                u, product = sums[r, layer - 1, i], slopes[r, i]
+                slope, a, b, knot, width2 = shapes[r, layer - 1, :, i]
+                for t in range(n):
+                    z[t], derivative = _bend(u[t], slope, a, b, knot, width2, np.sqrt)
+                    product[t] *= derivative
+            inputs[r, layer, n_units].fill(1)
+            np.dot(weights[r, layer], inputs[r, layer], sums[r, layer])
+    return inputs, sums, slopes
+
+
+@_compile
+def _backward(
+    d_outputs: np.ndarray,
+    d_log_slopes: np.ndarray,
+    inputs: np.ndarray,
+    sums: np.ndarray,
+    weights: np.ndarray,
+    shapes: np.ndarray,
+) -> tuple[np.ndarray, np.ndarray]:
+    n_restarts, n_layers, n_units, n = sums.shape
+    d_weights, d_shapes = np.empty_like(weights), np.empty_like(shapes)
+    d_inputs = np.empty((n_units + 1, n), sums.dtype)
+    one = np.float32(1)
+    for r in range(n_restarts):
+        d_sums = d_outputs[r].copy()
+        for layer in range(n_layers - 1, -1, -1):
+            np.dot(d_sums, inputs[r, layer].T, d_weights[r, layer])
+            if layer == 0:
+                break
+            np.dot(weights[r, layer].T, d_sums, d_inputs)
+            for i in range(n_units):
+                u, d_z, d_u, d_log = (
+                    sums[r, layer - 1, i],
+                    d_inputs[i],
+                    d_sums[i],
+                    d_log_slopes[r, i],
+                )
+                slope, a, b, knot, width2 = shapes[r, layer - 1, :, i]
+                d_slope = d_a = d_b = d_knot = d_width2 = np.float32(0)
+                for t in range(n):
+                    left, right = u[t] + knot, u[t] - knot
+                    left2, right2 = left * left + width2, right * right + width2
+                    p, q = one / np.sqrt(left2), one / np.sqrt(right2)
+                    d_derivative = d_log[t] / (slope + a * left * p + b * right * q)
+                    curve_p, curve_q = d_derivative * p * p, d_derivative * q * q
+                    d_left = a * p * (d_z[t] * left + curve_p * width2)
+                    d_right = b * q * (d_z[t] * right + curve_q * width2)
+                    d_slope += d_z[t] * u[t] + d_derivative
+                    d_a += p * (d_z[t] * left2 + d_derivative * left)
+                    d_b += q * (d_z[t] * right2 + d_derivative * right)
+                    d_knot += d_left - d_right
+                    d_width2 += a * p * (d_z[t] - curve_p * left)
+                    d_width2 += b * q * (d_z[t] - curve_q * right)
+                    d_u[t] = d_z[t] * slope + d_left + d_right
+                d_shape = d_shapes[r, layer - 1, :, i]
+                d_shape[0], d_shape[1], d_shape[2] = d_slope, d_a, d_b
+                d_shape[3], d_shape[4] = d_knot, d_width2 / 2
+    return d_weights, d_shapes

@@ -1,0 +1,174 @@
+"""The networks that turn white inputs into sources.
+
+Each holds a stack of restarts along the first axis of every parameter, starts as a linear map,
+and takes (n_inputs, n_samples) to (n_restarts, n_components, n_samples).
+"""
+
+from typing import ClassVar
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+
+from nica_mne.core.bends import bend_stack
+
+_LEAST_WIDTH = 0.003
+# Activations learn at this fraction of the matrices' rate: faster, their noise stalls deep fits.
+_BEND_PACE = 0.3
+
+
+class Network(nn.Module):
+    """Parameters by name, which is all that a saved model needs to rebuild one."""
+
+    kind: ClassVar[str]
+    matrices: ClassVar[tuple[str, ...]]
+    """The parameters that are stacks of matrices."""
+    rate: ClassVar[float]
+    """The learning rate."""
+
+    def __init__(self, arrays: dict[str, np.ndarray]) -> None:
+        super().__init__()
+        self.weights = nn.ParameterDict({name: parameter(x) for name, x in arrays.items()})
+
+    @property
+    def n_layers(self) -> int:
+        """The number of linear maps that a sample passes, with activations between them."""
+        raise NotImplementedError
+
+    def arrays(self, restart: int = 0) -> dict[str, np.ndarray]:
+        """Copy out one restart's parameters."""
+        return {k: v.detach()[[restart]].cpu().numpy() for k, v in self.weights.items()}
+
+    def refresh(self) -> None:
+        """Recompute exactly whatever the training steps only track."""
+
+    @torch.no_grad()
+    def demix(self, data: np.ndarray) -> np.ndarray:
+        """Take (n_samples, n_inputs) to (n_restarts, n_samples, n_components)."""
+        device = next(self.parameters()).device
+        chunks = torch.as_tensor(data, dtype=torch.float32).split(2048)
+        return torch.cat([self(x.T.to(device)).mT.cpu() for x in chunks], dim=1).numpy()
+
+
+class Flow(Network):
+    """Square matrices with a learnt monotone activation for each unit between them.
+
+    It is invertible and its log-determinant is a sum, so it can be fitted by exact likelihood.
+    An activation has three slopes, joined by two smooth kinks whose distance and sharpness are
+    learnt: it can become a leaky ReLU, a sigmoid, or the inverse of either.
+    """
+
+    kind = "flow"
+    matrices = ("layers",)
+    rate = 0.05
+    inverse: Tensor
+    from_logs: Tensor
+    to_shapes: Tensor
+    floor: Tensor
+
+    def __init__(self, arrays: dict[str, np.ndarray]) -> None:
+        super().__init__(arrays)
+        # "bends" holds the logarithms of the three slopes, the knot and the width. The slopes'
+        # geometric mean is held at 1, because scale belongs to the matrices.
+        from_logs = torch.block_diag(torch.eye(3) - 1 / 3, torch.diag(torch.tensor([1.0, 2.0])))
+        slopes = torch.tensor([[1.0, 0, 1], [-1, 1, 0], [0, -1, 1]]) / 2
+        self.register_buffer("from_logs", _BEND_PACE * from_logs)
+        self.register_buffer("to_shapes", torch.block_diag(slopes, torch.eye(2)))
+        self.register_buffer("floor", torch.tensor([0, 0, 0, 0, _LEAST_WIDTH**2])[:, None])
+        self.register_buffer("inverse", torch.empty_like(self.weights["layers"][..., :-1]))
+        self.refresh()
+
+    @classmethod
+    def start(
+        cls, linear: np.ndarray, n_layers: int, n_restarts: int, rng: np.random.Generator
+    ) -> "Flow":
+        """Start as the square map ``linear``, with the activations along random axes."""
+        n = len(linear)
+        rotations = np.linalg.qr(rng.normal(size=(n_restarts, n, n)))[0]
+        layers = np.tile(np.eye(n, n + 1), (n_restarts, n_layers, 1, 1))
+        layers[:, 0, :, :n], layers[:, -1, :, :n] = rotations, linear @ rotations.transpose(0, 2, 1)
+        bends = np.zeros((n_restarts, n_layers - 1, 5, n))
+        bends[:, :, 3], bends[:, :, 4] = np.log([0.5, 0.3]) / _BEND_PACE
+        return cls({"layers": layers, "bends": bends})
+
+    @property
+    def n_layers(self) -> int:
+        return self.weights["layers"].shape[1]
+
+    def forward(self, x: Tensor) -> Tensor:
+        return self.with_slopes(x)[0]
+
+    def with_slopes(self, x: Tensor) -> tuple[Tensor, Tensor]:
+        """Give the sources and the activations' share of the log-Jacobian, unit by unit."""
+        shapes = self.to_shapes @ (self.from_logs @ self.weights["bends"]).exp() + self.floor
+        return bend_stack(x, self.weights["layers"], shapes)
+
+    def log_determinant(self) -> Tensor:
+        """Give the matrices' share of the log-Jacobian, for each restart."""
+        return torch.linalg.slogdet(self.weights["layers"][..., :-1])[1].sum(dim=1)
+
+    def tracked_log_determinant(self) -> Tensor:
+        """Give a term with the gradient of `log_determinant`, though not its value.
+
+        That gradient is the inverse. Newton-Schulz steps follow it as the matrices move: this
+        is cheaper than factorising them, and a CUDA graph can capture it.
+        """
+        square = self.weights["layers"][..., :-1]
+        with torch.no_grad():
+            matrices, inverse = square.flatten(0, 1), self.inverse.flatten(0, 1)
+            for _ in range(2):
+                residual = matrices.bmm(inverse)
+                inverse.copy_(torch.baddbmm(inverse, inverse, residual, beta=2, alpha=-1))
+        return (square * self.inverse.mT).sum(dim=(1, 2, 3))
+
+    @torch.no_grad()
+    def refresh(self) -> None:
+        self.inverse.copy_(torch.linalg.inv_ex(self.weights["layers"][..., :-1]).inverse)
+
+
+class Residual(Network):
+    """A narrow stream that wide ReLU blocks add to, for contrastive training.
+
+    It need not be invertible, so it can have fewer outputs than inputs.
+    """
+
+    kind = "residual"
+    matrices = ("entry", "up", "down", "exit")
+    rate = 0.01
+
+    @classmethod
+    def start(
+        cls, linear: np.ndarray, n_layers: int, n_restarts: int, rng: np.random.Generator
+    ) -> "Residual":
+        """Start as the map ``linear``, with blocks that add nothing yet."""
+        n = linear.shape[1]
+        hidden = int(np.clip(3 * n, 48, 128))
+        up = rng.normal(size=(n_restarts, n_layers - 1, hidden, n + 1)) / np.sqrt(n)
+        return cls(
+            {
+                "entry": np.tile(np.eye(n), (n_restarts, 1, 1)),
+                "up": up,
+                "down": np.zeros((n_restarts, n_layers - 1, n, hidden)),
+                "exit": np.tile(linear, (n_restarts, 1, 1)),
+            }
+        )
+
+    @property
+    def n_layers(self) -> int:
+        return self.weights["up"].shape[1] + 1
+
+    def forward(self, x: Tensor) -> Tensor:
+        z = self.weights["entry"] @ x
+        ups, downs = self.weights["up"].unbind(1), self.weights["down"].unbind(1)
+        for up, down in zip(ups, downs, strict=True):
+            hidden = torch.baddbmm(up[..., -1:], up[..., :-1], z).relu()
+            z = torch.baddbmm(z, down, hidden, alpha=(down.shape[1] / down.shape[2]) ** 0.5)
+        return self.weights["exit"] @ z
+
+
+NETWORKS: dict[str, type[Network]] = {network.kind: network for network in (Flow, Residual)}
+
+
+def parameter(values: np.ndarray) -> nn.Parameter:
+    """Copy ``values`` into a float32 parameter."""
+    return nn.Parameter(torch.from_numpy(np.array(values, dtype=np.float32, order="C")))

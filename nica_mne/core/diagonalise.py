@@ -1,0 +1,131 @@
+"""Linear ICA from variance that changes: joint diagonalisation by likelihood.
+
+The criterion is that of Pham & Cardoso (2001), extended to fewer components than dimensions by
+treating the others as stationary. pyRiemann's solvers cover the square case only.
+"""
+
+from collections import deque
+from collections.abc import Callable
+
+import numpy as np
+
+from nica_mne.core.stretches import lengths
+
+_TOLERANCE = 1e-8
+_MAX_ITERATIONS = 300
+
+
+def segment_covariances(data: np.ndarray, segments: np.ndarray) -> np.ndarray:
+    """Give each segment's second moments, shape (n_segments, n_dims, n_dims)."""
+    moments = np.empty((len(segments), data.shape[1], data.shape[1]))
+    for out, (start, stop) in zip(moments, segments, strict=True):
+        out[...] = data[start:stop].T @ data[start:stop]
+    moments /= lengths(segments)[:, None, None]
+    return moments
+
+
+def changing_directions(data: np.ndarray, segments: np.ndarray, n: int) -> np.ndarray:
+    """Find the ``n`` orthonormal directions of white data whose variance changes most.
+
+    Each segment's departure from the identity is measured twice, in its two halves. Their
+    product has no bias towards narrow-band directions, whose estimates are noisier.
+    """
+    eye = np.eye(data.shape[1], dtype=data.dtype)
+    total = np.zeros(eye.shape)
+    for start, stop in segments:
+        first, second = (
+            x.T @ x / np.float32(len(x)) - eye for x in np.array_split(data[start:stop], 2)
+        )
+        total += first @ second
+    return np.linalg.eigh(total + total.T)[1].T[::-1][:n]
+
+
+def diagonalise(
+    covariances: np.ndarray,
+    weights: np.ndarray,
+    start: np.ndarray,
+    shrinkage: float,
+    total: np.ndarray | None = None,
+) -> np.ndarray:
+    """Find the filters whose outputs are uncorrelated in every regime and change most.
+
+    Parameters
+    ----------
+    covariances : ndarray, shape (n_regimes, n_dims, n_dims)
+    weights : ndarray, shape (n_regimes,)
+        The number of samples in each regime.
+    start : ndarray, shape (n_components, n_dims)
+    shrinkage : float
+        The share of the mean covariance mixed into each. It puts a floor under the variances,
+        and biases nothing, since the true filters diagonalise the mean too.
+    total : ndarray, shape (n_dims, n_dims) | None
+        The covariance of all the data, where the regimes' means differ.
+
+    Returns
+    -------
+    filters : ndarray, shape (n_components, n_dims)
+    """
+    weights = weights / weights.sum()
+    mean = np.tensordot(weights, covariances, 1)
+    total = mean if total is None else total
+    stacked = covariances.reshape(-1, len(mean))
+
+    def evaluate(filters: np.ndarray) -> tuple[float, np.ndarray, Callable]:
+        products = (stacked @ filters.T).reshape(len(weights), len(mean), -1)
+        shared = shrinkage * filters @ mean
+        variances = (1 - shrinkage) * np.einsum("tdk,kd->tk", products, filters)
+        variances += (shared * filters).sum(axis=1)
+        precisions = weights[:, None] / variances
+        gram = filters @ total @ filters.T
+        inverse = np.linalg.solve(gram, filters @ total)
+        loss = (weights @ np.log(variances).sum(axis=1) - np.linalg.slogdet(gram)[1]) / 2
+        gradient = (1 - shrinkage) * np.einsum("tdk,tk->kd", products, precisions) - inverse
+        gradient += precisions.sum(axis=0)[:, None] * shared
+
+        def solve(g: np.ndarray) -> np.ndarray:
+            # At the optimum the Hessian falls apart into a 2 x 2 block for each pair of
+            # components, and one number for a component's leak into the other dimensions.
+            curvature, relative = precisions.T @ variances, g @ filters.T
+            ridge = 1 - np.sqrt(curvature * curvature.T)
+            curvature = curvature + np.maximum(ridge + 0.01, 0)
+            turn = (curvature.T * relative - relative.T) / (curvature * curvature.T - 1)
+            leak = np.maximum(precisions.sum(axis=0) - 1 / np.diag(gram), 0.01 / np.diag(gram))
+            outside = g - relative @ inverse
+            return turn @ filters + (outside - outside @ inverse.T @ filters) / leak[:, None]
+
+        return loss, gradient, solve
+
+    filters = _quasi_newton(evaluate, start / np.linalg.norm(start, axis=1, keepdims=True))
+    return filters / np.sqrt(((filters @ total) * filters).sum(axis=1, keepdims=True))
+
+
+def _quasi_newton(evaluate: Callable, x: np.ndarray) -> np.ndarray:
+    """Run L-BFGS from a Hessian that ``evaluate`` supplies, which SciPy's cannot take."""
+    loss, gradient, solve = evaluate(x)
+    pairs: deque[tuple[np.ndarray, np.ndarray]] = deque(maxlen=10)
+    for _ in range(_MAX_ITERATIONS):
+        direction, alphas = -gradient, []
+        for move, change in reversed(pairs):
+            alphas.append(np.vdot(move, direction) / np.vdot(move, change))
+            direction = direction - alphas[-1] * change
+        direction = solve(direction)
+        for (move, change), alpha in zip(pairs, reversed(alphas), strict=True):
+            direction += (alpha - np.vdot(change, direction) / np.vdot(move, change)) * move
+        direction /= max(1, 2 * np.linalg.norm(direction, axis=1).max())
+        for _ in range(12):
+            trial = evaluate(x + direction)
+            if trial[0] < loss:
+                break
+            direction /= 2
+        else:
+            if not pairs:
+                break
+            pairs.clear()
+            continue
+        if np.vdot(direction, trial[1] - gradient) > 0:
+            pairs.append((direction, trial[1] - gradient))
+        x, progress = x + direction, loss - trial[0]
+        loss, gradient, solve = trial
+        if progress < _TOLERANCE * len(x):
+            break
+    return x

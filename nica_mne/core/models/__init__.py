@@ -1,0 +1,1 @@
+"""Source models: one file for each kind of structure that identifies sources."""

@@ -1,0 +1,146 @@
+"""What the engine needs to know about a source model."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+from typing import ClassVar
+
+import numpy as np
+import torch
+from scipy.special import ndtr
+from torch import Tensor, nn
+
+from nica_mne.core.stretches import Stretches, memory, spread
+from nica_mne.core.surrogates import randomise_phases
+
+SCORED_SAMPLES = 12_000
+"""The most held-out samples that one score looks at."""
+_TEMPERATURES = (0.05, 0.2, 0.45, 0.7, 1.0)
+_N_CHUNKS = 30
+
+
+class Head(nn.Module):
+    """The trainable part of a source model, for a stack of restarts.
+
+    ``forward(sources, index)`` takes the 2-D sample numbers that `SourceModel.draw` gave and
+    their sources, shape (n_restarts, n_components, *index.shape). It gives each restart's loss
+    per sample, without any Jacobian.
+    """
+
+    modelled: slice = slice(None)
+    """The rows of a batch whose density a likelihood head gives; the others are context."""
+
+    def observe(self, sources: np.ndarray) -> None:
+        """Update what is not learnt by gradients, from (n_restarts, n_samples, n_components)."""
+
+
+class SourceModel(ABC):
+    """An assumption about sources, laid over the time base of some data."""
+
+    structure: ClassVar[str]
+    """What the model looks for, in words."""
+    null: ClassVar[str] = "phase-randomised data"
+    """What `surrogate` makes, in words."""
+    observes: ClassVar[bool] = False
+    """Whether the likelihood head needs `Head.observe` during training."""
+
+    def __init__(self, stretches: Stretches) -> None:
+        self.stretches = stretches
+        self.gap = memory(stretches)
+
+    @abstractmethod
+    def sketch(self, data: np.ndarray, n_components: int) -> np.ndarray:
+        """Quickly find filters, shape (n_components, n_dims), in the training part of white data."""
+
+    @abstractmethod
+    def polish(
+        self, data: np.ndarray, filters: np.ndarray, rng: np.random.Generator, final: bool = False
+    ) -> np.ndarray:
+        """Take filters on to the linear form's optimum; if ``final``, on the held-out part too."""
+
+    def fit_linear(
+        self, data: np.ndarray, n_components: int, rng: np.random.Generator
+    ) -> np.ndarray:
+        """Fit the linear form to the training part of white data."""
+        return self.polish(data, self.sketch(data, n_components), rng)
+
+    @abstractmethod
+    def draw(self, rng: np.random.Generator, size: int, held_out: bool = False) -> np.ndarray:
+        """Draw about ``size`` sample numbers, as a 2-D array laid out for the heads."""
+
+    @abstractmethod
+    def likelihood(self, sources: np.ndarray, n_restarts: int, rng: np.random.Generator) -> Head:
+        """Make the head that gives the negative log-density, starting from these sources."""
+
+    def contrast(self, sources: np.ndarray, n_restarts: int) -> Head:
+        """Make the head that gives the published contrastive loss."""
+        raise NotImplementedError
+
+    @abstractmethod
+    def gains(self, sources: np.ndarray) -> np.ndarray:
+        """Score frozen sources: each held-out sample's log-loss gain over chance, in time order.
+
+        No Jacobian enters, so demixers of every kind and input space compare.
+        """
+
+    def surrogate(self, sources: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+        """Remove from the sources just what this model uses."""
+        return randomise_phases(sources, rng)
+
+    @property
+    @abstractmethod
+    def ceiling(self) -> float:
+        """The score of a perfect prediction."""
+
+    def null_score(self, sources: np.ndarray, rng: np.random.Generator) -> float:
+        """Score one surrogate of the sources."""
+        return float(self.gains(self.surrogate(sources, rng)).mean())
+
+    def obstacle(self, n_components: int) -> str | None:
+        """Say why the data cannot identify a nonlinear mixing, if they cannot."""
+        return None
+
+
+def classification_gains(problems: Sequence[tuple[Tensor, Tensor, Tensor]]) -> np.ndarray:
+    """Give each sample's log-loss gain over chance, at the best of a few shared temperatures.
+
+    A problem is features (n_samples, n_features), weights (n_features, n_classes) and each
+    sample's class. Tempering keeps a head fitted to few or correlated samples from losing by
+    overconfidence alone.
+    """
+    gains: list[list[Tensor]] = [[] for _ in _TEMPERATURES]
+    for features, weights, labels in problems:
+        logits = features @ weights
+        logits -= logits.amax(dim=1, keepdim=True)
+        # The limit keeps one outlier from deciding a comparison, and exp from denormals.
+        right = logits.clamp_(min=-60).gather(1, labels[:, None])[:, 0]
+        for row, temperature in zip(gains, _TEMPERATURES, strict=True):
+            row.append(temperature * right - (temperature * logits).exp_().mean(dim=1).log_())
+    table = np.array([torch.cat(row).numpy() for row in gains], dtype=np.float64)
+    return table[table.mean(axis=1).argmax()]
+
+
+def gaussianise(sources: np.ndarray) -> np.ndarray:
+    """Give each column a standard normal distribution, by a monotone map."""
+    levels = np.linspace(-3, 3, 25)
+    quantiles = np.quantile(spread(sources, 20_000), ndtr(levels), axis=0)
+    return np.array(
+        [np.interp(x, q, levels) for x, q in zip(sources.T, quantiles.T, strict=True)], np.float32
+    ).T
+
+
+def standard_error(gains: np.ndarray) -> float:
+    """Estimate the error of the mean of dependent gains, from contiguous chunks of them."""
+    if len(gains) < 2:
+        return np.inf
+    means = [chunk.mean() for chunk in np.array_split(gains, min(_N_CHUNKS, len(gains)))]
+    return float(np.std(means, ddof=1) / np.sqrt(len(means)))
+
+
+def power(x: Tensor, exponent: Tensor) -> Tensor:
+    """Compute ``|x| ** exponent``, smoothed at zero so that its gradient is bounded."""
+    return ((x * x + 1e-6).log() * (exponent / 2)).exp()
+
+
+def least_regimes(n_components: int) -> int:
+    """Give the fewest regimes in which each component can be loud or quiet in its own pattern."""
+    return int(np.ceil(np.log2(n_components + 2)))

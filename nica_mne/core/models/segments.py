@@ -1,0 +1,238 @@
+"""Sources whose scale changes from one segment of time to the next."""
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from nica_mne.core.demixers import parameter
+from nica_mne.core.diagonalise import changing_directions, diagonalise, segment_covariances
+from nica_mne.core.models.base import (
+    SCORED_SAMPLES,
+    Head,
+    SourceModel,
+    classification_gains,
+    gaussianise,
+    least_regimes,
+    power,
+)
+from nica_mne.core.stretches import Stretches, hold_out, indices, lengths, memory, spread, tile
+
+SHORTEST_SEGMENT = 4
+_GROUP = 16
+# No classifier faces more segments than this, so cost is linear in the length of the data.
+_MOST_CLASSES = 256
+_MOST_COVARIANCE_VALUES = 2**26
+
+
+class SegmentScales(SourceModel):
+    """Each source is a generalised Gaussian with its own scale in each segment.
+
+    The end of every segment is held out, after a gap.
+    """
+
+    structure = "changes of variance between segments"
+
+    def __init__(self, stretches: Stretches, length: int) -> None:
+        super().__init__(stretches)
+        self.length = length
+        self.segments = tile(stretches.bounds, length)
+        self.train, self.test = hold_out(self.segments, self.gap)
+        # Segments compete only with those of the same person, or who it is would give them away.
+        people = stretches.people_at(self.segments[:, 0])
+        self.contests = [
+            contest
+            for own in np.split(np.arange(len(people)), np.flatnonzero(np.diff(people)) + 1)
+            for contest in np.array_split(own, -(-len(own) // _MOST_CLASSES))
+        ]
+
+    @property
+    def ceiling(self) -> float:
+        return float(np.log(max(map(len, self.contests))))
+
+    def sketch(self, data: np.ndarray, n_components: int) -> np.ndarray:
+        return separate_by_variance(data, self.train, n_components, self.gap)
+
+    def polish(
+        self, data: np.ndarray, filters: np.ndarray, rng: np.random.Generator, final: bool = False
+    ) -> np.ndarray:
+        parts = self.segments if final else self.train
+        return separate_by_variance(data, parts, len(filters), self.gap, filters)
+
+    def draw(self, rng: np.random.Generator, size: int, held_out: bool = False) -> np.ndarray:
+        parts = self.test if held_out else self.train
+        shape = (size // _GROUP, _GROUP)
+        start, stop = parts[rng.integers(len(parts), size=shape[0])].T[..., None]
+        return start + (rng.random(shape) * (stop - start)).astype(int)
+
+    def likelihood(self, sources: np.ndarray, n_restarts: int, rng: np.random.Generator) -> Head:
+        return _Marginal(sources.shape[1], n_restarts)
+
+    def contrast(self, sources: np.ndarray, n_restarts: int) -> Head:
+        return _Classifier(self, self._means(np.abs(sources), self.train), n_restarts)
+
+    def gains(self, sources: np.ndarray) -> np.ndarray:
+        index = spread(indices(self.test), SCORED_SAMPLES)
+        labels = np.searchsorted(self.test[:, 1], index, side="right")
+        edges = np.searchsorted(labels, [contest[0] for contest in self.contests[1:]])
+        # Ranks make the score blind to how a demixer reshapes each component on its own.
+        energy = gaussianise(sources) ** 2
+        known, later = self._means(energy, self.train), self._means(energy, self.test)
+        level = known.mean(axis=0)
+        # Each component's variances are trusted as far as they carry over the gap.
+        trust = ((known - level) * (later - level)).sum(axis=0) / (
+            ((known - level) ** 2).sum(axis=0) + 1e-12
+        )
+        variances = level + np.clip(trust, 0, 1) * (known - level)
+        weights = torch.tensor(np.column_stack([1 / variances, np.log(variances).sum(axis=1)]) / -2)
+        features = torch.tensor(np.column_stack([energy[index], np.ones(len(index))])).float()
+        parts = zip(
+            self.contests,
+            features.tensor_split(edges.tolist()),
+            np.split(labels, edges),
+            strict=True,
+        )
+        return classification_gains(
+            [(x, weights[own].T.float(), torch.tensor(y - own[0])) for own, x, y in parts]
+        )
+
+    def obstacle(self, n_components: int) -> str | None:
+        if len(self.segments) > n_components:
+            return None
+        return (
+            f"a nonlinear mixing of {n_components} components needs at least "
+            f"{n_components + 1} segments, and there are {len(self.segments)}"
+        )
+
+    @staticmethod
+    def _means(values: np.ndarray, parts: np.ndarray) -> np.ndarray:
+        """Average over each part, with one sample's worth of the overall mean."""
+        edges = parts.ravel()[: -1 if parts[-1, 1] == len(values) else None]
+        sums, sizes = np.add.reduceat(values, edges, dtype=np.float64)[::2], lengths(parts)[:, None]
+        return (sums + sums.sum(axis=0) / sizes.sum() + 1e-12) / (sizes + 1)
+
+
+def plan_segments(
+    stretches: Stretches, duration: float | None, n_components: int, fixed: bool
+) -> tuple[SegmentScales, int]:
+    """Cut the data into segments; give the model and the number of components it supports.
+
+    Unless that number is ``fixed``, too few segments lower it. The default length is 1 s or,
+    without a rate, some 40 times the signals' memory; less where the data are short.
+    """
+    sizes = lengths(stretches.bounds)
+    if duration is None:
+        usual = stretches.sfreq or 40 * max(5, memory(stretches))
+        length = round(min(usual, np.median(sizes), sizes.sum() // (2 * n_components + 2)))
+        length = max(length, SHORTEST_SEGMENT)
+    else:
+        length = stretches.to_samples("segment_length", duration, SHORTEST_SEGMENT)
+    if length > sizes.max():
+        raise ValueError(
+            f"The data are too short for segments of {stretches.describe(length)}: the longest "
+            f"unbroken stretch is {stretches.describe(sizes.max())}. Lower segment_length, or "
+            f"give at least {stretches.describe(_least_segments(n_components) * length)} in "
+            "longer stretches."
+        )
+    n_segments = len(tile(stretches.bounds, length))
+    n_components = n_components if fixed else max(1, min(n_components, n_segments - 1))
+    if n_segments < (least := _least_segments(n_components)):
+        raise ValueError(
+            f"The data are too short: {n_components} component(s) need at least {least} segments, "
+            f"which is {stretches.describe(least * length)}, and there are {n_segments} of "
+            f"{stretches.describe(length)}. Give more data, or lower segment_length or n_components."
+        )
+    return SegmentScales(stretches, length), n_components
+
+
+def _least_segments(n_components: int) -> int:
+    """Give the fewest segments for a linear fit; a nonlinear one takes about twice as many."""
+    return max(least_regimes(n_components), (n_components + 1) // 2 + 1)
+
+
+def separate_by_variance(
+    data: np.ndarray,
+    segments: np.ndarray,
+    n_components: int,
+    gap: int,
+    start: np.ndarray | None = None,
+) -> np.ndarray:
+    """Find the filters of white data whose variances change most between segments."""
+    n_dims = data.shape[1]
+    searched = min(n_dims, 2 * n_components + 24)
+    segments = spread(segments, _MOST_COVARIANCE_VALUES // searched**2)
+    basis = np.eye(n_dims)
+    if start is None or searched < n_dims:
+        basis = changing_directions(data, segments[lengths(segments) > 1], searched)
+    if start is None:
+        start = basis[:n_components]
+    elif searched < n_dims:
+        basis = np.linalg.qr(np.vstack([start, basis]).T)[0].T[:searched]
+    covariances = segment_covariances(data @ basis.T.astype(np.float32), segments)
+    shrinkage = variance_floor(searched, lengths(segments).mean() / np.sqrt(gap))
+    return diagonalise(covariances, lengths(segments), start @ basis.T, shrinkage) @ basis
+
+
+def variance_floor(n_dims: int, n_samples: float) -> float:
+    """Choose the shrinkage for covariances of about ``n_samples`` independent samples.
+
+    With few samples for their dimensions, a filter could silence one segment by chance.
+    """
+    return max(1e-4, 0.2 * n_dims / (n_dims + n_samples))
+
+
+class _Marginal(Head):
+    """The likelihood of samples from one segment, with its scales integrated out.
+
+    Under a conjugate prior the integral has a closed form. So there is no parameter for each
+    segment to fall behind the network, and a step costs the same for any number of segments.
+    """
+
+    def __init__(self, n_components: int, n_restarts: int) -> None:
+        super().__init__()
+        # Logarithms of the exponent and of the prior's shape. Its scale is the network's to fit.
+        self.logs = parameter(np.zeros((2, n_restarts, n_components)).transpose(1, 0, 2))
+
+    def forward(self, sources: Tensor, index: Tensor) -> Tensor:
+        exponent, shape = self.logs.exp().unbind(1)
+        inverse = 1 / (1.5 * exponent)
+        size = sources.shape[-1]
+        sums = power(sources, 1.5 * exponent[..., None, None]).sum(dim=-1)
+        rate, posterior = 0.3 * shape, shape + size * inverse
+        loss = posterior * (sums + rate[..., None]).log().mean(dim=-1) - shape * rate.log()
+        loss = (loss + shape.lgamma() - posterior.lgamma()) / size + (1 + inverse).lgamma()
+        return loss.sum(dim=1)
+
+
+class _Classifier(Head):
+    """Multinomial logistic regression of the segment on the sources' magnitudes."""
+
+    rivals: Tensor
+    absent: Tensor
+    stops: Tensor
+    contest: Tensor
+
+    def __init__(self, model: SegmentScales, scales: np.ndarray, n_restarts: int) -> None:
+        super().__init__()
+        # Each row: the logarithms of a segment's weights, then its free bias.
+        table = np.column_stack([-np.log(scales), np.zeros(len(scales))])
+        self.table = parameter(np.tile(table, (n_restarts, 1, 1)))
+        sizes = np.array([len(contest) for contest in model.contests])
+        place = np.arange(sizes.max())
+        rivals = (np.cumsum(sizes) - sizes)[:, None] + np.minimum(place, sizes[:, None] - 1)
+        self.register_buffer("rivals", torch.tensor(rivals))
+        self.register_buffer("absent", torch.tensor(-1e4 * (place >= sizes[:, None])).float())
+        self.register_buffer("stops", torch.tensor(model.segments[:, 1].copy()))
+        self.register_buffer("contest", torch.tensor(np.repeat(np.arange(len(sizes)), sizes)))
+
+    def forward(self, sources: Tensor, index: Tensor) -> Tensor:
+        segment = torch.searchsorted(self.stops, index[:, 0].contiguous(), right=True)
+        contest = self.contest[segment]
+        # With one contest all groups share their rivals, which saves a copy for each.
+        rows = contest if len(self.rivals) > 1 else contest[:1]
+        table = self.table[:, self.rivals[rows]]
+        bias = table.sum(dim=-1) + self.absent[rows]
+        size = sources.abs().flatten(2).mT.unflatten(1, (len(rows), -1))
+        logits = bias[:, :, None] - size @ table[..., :-1].exp().mT
+        labels = (segment - self.rivals[contest, 0]).repeat_interleave(index.shape[1])
+        chosen = labels.expand(len(logits), -1)[..., None]
+        return -logits.flatten(1, 2).log_softmax(dim=-1).gather(2, chosen).mean(dim=(1, 2))

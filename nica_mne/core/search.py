@@ -1,0 +1,250 @@
+"""Linear first: fit a method's linear form, and keep a network only if it is clearly better."""
+
+from dataclasses import dataclass, field, replace
+from typing import Literal
+
+import numpy as np
+import torch
+from joblib import Parallel, delayed
+from tqdm.auto import tqdm
+
+from nica_mne.core.demixers import Flow, Network, Residual
+from nica_mne.core.models.base import SourceModel, standard_error
+from nica_mne.core.trainer import Training
+
+Objective = Literal["likelihood", "contrastive"]
+
+_N_SURROGATES = 5
+_PROBE_STEPS = 400
+_LEAST_SAMPLES_PER_COMPONENT = 200
+# A network must win by this many standard errors, and by this share of its rival's score. A
+# contrastive one needs more: it can raise the score by folding or repeating good components.
+_ERRORS, _MARGINS = 2.0, {"likelihood": 0.03, "contrastive": 0.15}
+# Nats a component that half as many steps again must gain for training to go on.
+_PROGRESS = 0.002
+
+
+@dataclass(frozen=True)
+class Settings:
+    """What the user fixed. ``n_layers=None`` lets the linear form compete."""
+
+    objectives: tuple[Objective, ...]
+    n_layers: int | None
+    n_restarts: int
+    max_steps: int | None
+    device: torch.device
+    n_jobs: int | None
+    show_progress: bool
+
+
+@dataclass(frozen=True)
+class Demixer:
+    """A map from white data to sources: ``filters`` alone, or then a network and ``closing``.
+
+    The filters may cover just the leading dimensions.
+    """
+
+    filters: np.ndarray
+    network: Network | None = None
+    closing: np.ndarray = field(default_factory=lambda: np.empty(0))
+
+    def __call__(self, data: np.ndarray) -> np.ndarray:
+        """Give the sources of white data, in float32."""
+        y = data[:, : self.filters.shape[1]] @ self.filters.T.astype(np.float32)
+        if self.network is None:
+            return y
+        return self.network.demix(y)[0] @ self.closing.T.astype(np.float32)
+
+
+@dataclass(frozen=True)
+class Candidate:
+    """One fitted demixer, with its held-out gains."""
+
+    objective: Objective
+    demixer: Demixer
+    gains: np.ndarray
+    history: list[tuple[int, float]] = field(default_factory=list)
+    converged: bool = True
+
+    @property
+    def score(self) -> float:
+        """The mean held-out gain."""
+        return float(self.gains.mean())
+
+    @property
+    def n_layers(self) -> int:
+        """The depth; 1 is linear."""
+        return 1 if self.demixer.network is None else self.demixer.network.n_layers
+
+    def beats(self, other: "Candidate", ceiling: float) -> bool:
+        """Tell whether this is better by more than the noise in the score.
+
+        The least margin is a share of the other's score, or of what it leaves to ``ceiling``.
+        """
+        margin = _MARGINS[self.objective] * min(abs(other.score), ceiling - other.score)
+        return _is_better(self.gains, other.gains, margin)
+
+
+@dataclass(frozen=True)
+class Outcome:
+    """The demixer kept, all that were tried, and the control on surrogate data."""
+
+    kept: Candidate
+    tried: list[Candidate]
+    null_score: float
+    identified: bool
+    note: str
+
+
+def search(
+    model: SourceModel, n_components: int, settings: Settings, rng: np.random.Generator
+) -> Outcome:
+    """Fit the candidates that ``settings`` allow to the model's data, and choose one."""
+    data = model.stretches.data
+    filters = sketch_in_signal(model, n_components)
+    signal = np.ascontiguousarray(data[:, : filters.shape[1]])
+    filters = model.polish(signal, filters, rng)
+    sources = Demixer(filters)(data)
+    kept = linear = Candidate("likelihood", Demixer(filters), model.gains(sources))
+    nulls = Parallel(settings.n_jobs, prefer="threads")(
+        delayed(model.null_score)(sources, own) for own in rng.spawn(_N_SURROGATES)
+    )
+
+    def identifies(candidate: Candidate) -> bool:
+        noise = max(standard_error(candidate.gains), float(np.std(nulls, ddof=1)))
+        return bool(candidate.score > max(0, float(np.mean(nulls))) + 3.5 * noise)
+
+    note = ""
+    if settings.n_layers is None:
+        least = _LEAST_SAMPLES_PER_COMPONENT * n_components
+        if n_components < 2 or len(data) < least:
+            note = f"it takes two components or more, and {least} samples"
+        else:
+            note = model.obstacle(n_components) or ""
+    tried = [linear]
+    if not note and settings.n_layers != 1:
+        rival = linear if settings.n_layers is None else None
+        with tqdm(disable=not settings.show_progress, unit=" steps", leave=False) as progress:
+            for objective in settings.objectives:
+                tried.append(_train(model, objective, filters, rival, settings, rng, progress))
+                if rival is None or (
+                    tried[-1].beats(rival, model.ceiling) and identifies(tried[-1])
+                ):
+                    kept = rival = tried[-1]
+    if kept is linear:
+        final = Demixer(model.polish(signal, filters, rng, final=True))
+        kept = tried[0] = replace(linear, demixer=final)
+    return Outcome(kept, tried, float(np.mean(nulls)), identifies(kept), note)
+
+
+def sketch_in_signal(model: SourceModel, n_components: int) -> np.ndarray:
+    """Sketch filters in as many leading principal components as help on held-out data.
+
+    Weak directions may hold sources, but where they hold only noise the filters overfit to it.
+    """
+    data = model.stretches.data
+    n_dims = data.shape[1]
+    rungs = [n * n_components for n in (1, 2, 4) if 1.25 * n * n_components <= n_dims]
+    sketches = [
+        model.sketch(np.ascontiguousarray(data[:, :n]), n_components) for n in (*rungs, n_dims)
+    ]
+    if not rungs:
+        return sketches[0]
+    best, best_gains = None, np.empty(0)
+    for filters in sketches:
+        sources = Demixer(filters)(data)
+        # Filters that isolate slow drift score well, but so do their surrogates.
+        gains = model.gains(sources) - model.null_score(sources, np.random.default_rng(0))
+        if best is None or _is_better(
+            gains, best_gains, _MARGINS["likelihood"] * abs(best_gains.mean())
+        ):
+            best, best_gains = filters, gains
+    return best
+
+
+def _is_better(gains: np.ndarray, other: np.ndarray, margin: float) -> bool:
+    return bool((gains - other).mean() > max(_ERRORS * standard_error(gains - other), margin))
+
+
+def _train(
+    model: SourceModel,
+    objective: Objective,
+    linear: np.ndarray,
+    rival: Candidate | None,
+    settings: Settings,
+    rng: np.random.Generator,
+    progress: tqdm,
+) -> Candidate:
+    """Train one network; give it up after a short probe unless it already beats ``rival``."""
+    data, n_components = model.stretches.data[:, : linear.shape[1]], len(linear)
+    most = settings.max_steps or _default_steps(n_components)
+    progress.set_description(f"{objective} fit", refresh=False)
+
+    probes = []
+    for filters in _inputs(objective, linear):
+        inputs = data @ filters.T.astype(np.float32)
+        start = linear @ filters.T
+        if np.linalg.norm(start, axis=1).min() < 0.999:
+            start = model.fit_linear(inputs, n_components, rng)
+        sources = inputs @ start.T.astype(np.float32)
+        if objective == "likelihood":
+            n_layers = settings.n_layers or _default_depth(n_components)
+            network: Network = Flow.start(start, n_layers, settings.n_restarts, rng)
+            head = model.likelihood(sources, settings.n_restarts, rng)
+        else:
+            network = Residual.start(start, settings.n_layers or 5, settings.n_restarts, rng)
+            head = model.contrast(sources, settings.n_restarts)
+        run = Training(network, head, model, inputs, rng, settings.device, progress)
+        run.hold(min(_PROBE_STEPS, -(-most // 2)))
+        demixer = Demixer(filters, run.result(), np.eye(n_components))
+        probes.append((Candidate(objective, demixer, model.gains(demixer(data)), run.history), run))
+    probe, run = max(probes, key=lambda pair: pair[0].score)
+    if rival is not None and not probe.beats(rival, model.ceiling):
+        return probe
+    levelled = False
+    while not levelled and run.step < most // 2:
+        before = run.best.losses.min()
+        after = run.hold(min(max(run.step // 2, 2 * _PROBE_STEPS), most // 2 - run.step))
+        levelled = before - after < _PROGRESS * n_components
+    if n_steps := min(run.step, most - run.step):
+        run.anneal(n_steps)
+    demixer = _closed(model, replace(probe.demixer, network=run.result()), rng)
+    return Candidate(objective, demixer, model.gains(demixer(data)), run.history, levelled)
+
+
+def _closed(model: SourceModel, demixer: Demixer, rng: np.random.Generator) -> Demixer:
+    """End a network with linear ICA by the model's linear form, for any mixing that it left."""
+    outputs = demixer(model.stretches.data)
+    outputs -= outputs.mean(axis=0)
+    covariance = np.atleast_2d(np.cov(outputs.T))
+    variances, axes = np.linalg.eigh(
+        covariance + 1e-9 * np.trace(covariance) * np.eye(len(covariance))
+    )
+    white = axes.T / np.sqrt(variances)[:, None]
+    # The network's own outputs are the start, which matters where second moments tell little.
+    start = np.linalg.inv(white)
+    start /= np.linalg.norm(start, axis=1, keepdims=True)
+    closing = model.polish(outputs @ white.T.astype(np.float32), start, rng)
+    return replace(demixer, closing=closing @ white)
+
+
+def _inputs(objective: Objective, linear: np.ndarray) -> list[np.ndarray]:
+    """Give the orthonormal subspaces of the white data on which to try a network."""
+    n_components, n_dims = linear.shape
+    leading = np.eye(n_dims)[:n_components]
+    own = np.linalg.qr(linear.T)[0].T
+    if objective == "contrastive":
+        width = min(n_dims, 2 * n_components + 8)
+        return [np.linalg.qr(np.vstack([linear, np.eye(n_dims)]).T)[0].T[:width]]
+    # A flow is square. Where sources lie on a curved sheet, the linear filters are drawn to its
+    # curvature, and it is the leading principal components that map it one to one.
+    return [own] if np.linalg.svd(own @ leading.T)[1].min() > 0.95 else [own, leading]
+
+
+def _default_depth(n_components: int) -> int:
+    """Spare depth removes local optima; it is cut back only where layers grow costly."""
+    return int(np.clip(480 // n_components, 8, 24))
+
+
+def _default_steps(n_components: int) -> int:
+    return int(np.clip(800 * n_components, 8000, 16000))

@@ -1,0 +1,189 @@
+"""One trainer for every network, head and objective."""
+
+import math
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+import torch
+from torch import Tensor
+from tqdm.auto import tqdm
+
+from nica_mne.core.demixers import Flow, Network
+from nica_mne.core.models.base import Head, SourceModel
+from nica_mne.core.soap import Soap
+
+_BATCH = 512
+_HELD_OUT_BATCHES = 16
+_WARM_UP = 100
+_REFRESH_EVERY = 20
+_PERIOD = 200
+
+
+@dataclass(frozen=True)
+class Checkpoint:
+    """Each restart's held-out loss after some steps, and the parameters that gave it."""
+
+    step: int
+    losses: np.ndarray
+    values: list[Tensor]
+
+
+class Training:
+    """A network and a head in training, with all restarts side by side.
+
+    The rate stays level in `hold` and falls to zero in `anneal`, so the length of a run need
+    not be known at its start. A `Flow` is fitted by likelihood, Jacobian included.
+    """
+
+    def __init__(
+        self,
+        network: Network,
+        head: Head,
+        model: SourceModel,
+        data: np.ndarray,
+        rng: np.random.Generator,
+        device: torch.device,
+        progress: tqdm,
+    ) -> None:
+        self.network, self.head, self.model = network.to(device), head.to(device), model
+        self.step = 0
+        self.history: list[tuple[int, float]] = []
+        self.data, self._tensor = data, torch.from_numpy(data).to(device)
+        self._rng, self._progress = rng, progress
+        named = list(network.weights.items())
+        self._optimiser = Soap(
+            [p for name, p in named if name in network.matrices],
+            [*(p for name, p in named if name not in network.matrices), *head.parameters()],
+        )
+        self._rate = network.rate
+        self._held_out = [
+            torch.from_numpy(model.draw(rng, _BATCH, held_out=True)).to(device)
+            for _ in range(_HELD_OUT_BATCHES)
+        ]
+        self._index = self._held_out[0].clone()
+        self._run_step = _Replayed(self._update) if device.type == "cuda" else self._update
+        self._observed = 0
+        self._last = self.best = self._checkpoint()
+
+    def hold(self, n_steps: int) -> float:
+        """Train at the full rate, and give the held-out loss of the averaged parameters."""
+        return self._train(n_steps, lambda _: 1.0, average=True)
+
+    def anneal(self, n_steps: int) -> float:
+        """Train while the rate falls to zero, and give the last held-out loss."""
+        return self._train(n_steps, lambda done: 1 - done / n_steps, average=False)
+
+    def result(self) -> Network:
+        """Give the best restart at its best checkpoint, on the CPU."""
+        current = self._copy()
+        self._load(self.best.values)
+        arrays = self.network.arrays(int(self.best.losses.argmin()))
+        self._load(current)
+        return type(self.network)(arrays)
+
+    def loss(self, index: Tensor, exact: bool = False) -> Tensor:
+        """Give each restart's loss on a batch; unless ``exact``, only its gradient is right."""
+        x = self._tensor[index.flatten()].T
+        if not isinstance(self.network, Flow):
+            return self.head(self.network(x).unflatten(2, index.shape), index)
+        sources, slopes = (y.unflatten(2, index.shape) for y in self.network.with_slopes(x))
+        network = self.network
+        volume = network.log_determinant() if exact else network.tracked_log_determinant()
+        volume = volume + slopes[:, :, self.head.modelled].mean(dim=(2, 3)).sum(dim=1)
+        return self.head(sources, index) - volume
+
+    def _update(self) -> None:
+        loss = self.loss(self._index).sum()
+        self._optimiser.step(torch.autograd.grad(loss, self._optimiser.parameters))
+
+    def _train(self, n_steps: int, schedule: Callable[[int], float], average: bool) -> float:
+        n_periods = math.ceil(n_steps / _PERIOD)
+        losses = []
+        for steps in np.array_split(np.arange(n_steps), n_periods):
+            mean = self._period([schedule(int(done)) for done in steps])
+            self._last = self._mend(self._checkpoint(mean if average else None))
+            losses.append(float(self._last.losses.min()))
+            self.history.append((self.step, losses[-1]))
+            self._progress.update(len(steps))
+            self._progress.set_postfix(held_out_loss=f"{losses[-1]:.3f}", refresh=False)
+        return min(losses)
+
+    def _period(self, factors: list[float]) -> list[Tensor]:
+        """Take steps at these fractions of the rate; give the parameters' mean over the last."""
+        # A pass over all the data is paid for by a number of steps that grows with them.
+        if self.model.observes and self.step - self._observed >= len(self.data) / _BATCH / 2:
+            self.head.observe(self.network.demix(self.data))
+            self._observed = self.step
+        batches = np.stack([self.model.draw(self._rng, _BATCH) for _ in factors])
+        copies = []
+        for i, batch in enumerate(torch.from_numpy(batches).to(self._index.device)):
+            self.step += 1
+            self._index.copy_(batch)
+            self._optimiser.prepare(self._rate * min(factors[i], self.step / _WARM_UP))
+            self._run_step()
+            if self.step % _REFRESH_EVERY == 0 or self.step in (1, 3, 9):
+                self._optimiser.refresh()
+                self.network.refresh()
+            if (left := len(factors) - 1 - i) % 5 == 0 and left <= len(factors) // 3:
+                copies.append(self._copy())
+        return [torch.stack(values).mean(dim=0) for values in zip(*copies, strict=True)]
+
+    @torch.no_grad()
+    def _checkpoint(self, values: list[Tensor] | None = None) -> Checkpoint:
+        current = self._copy()
+        values = values or current
+        self._load(values)
+        losses = torch.stack([self.loss(index, exact=True) for index in self._held_out]).mean(dim=0)
+        self._load(current)
+        return Checkpoint(
+            self.step, losses.nan_to_num(np.inf, np.inf, np.inf).cpu().numpy(), values
+        )
+
+    def _mend(self, now: Checkpoint) -> Checkpoint:
+        """Remember each restart's best, and send one that has diverged back to it, slower."""
+        better = torch.from_numpy(now.losses < self.best.losses).to(self._index.device)
+        values = [_where(better, *pair) for pair in zip(now.values, self.best.values, strict=True)]
+        self.best = Checkpoint(now.step, np.minimum(now.losses, self.best.losses), values)
+        lost = ~(now.losses < self.best.losses + self.data.shape[1])
+        if lost.any():
+            mask = torch.from_numpy(lost).to(self._index.device)
+            self._load([_where(mask, *pair) for pair in zip(values, self._copy(), strict=True)])
+            self._optimiser.forget(mask)
+            self._rate *= 1 - 0.5 * lost.mean()
+        return now
+
+    def _copy(self) -> list[Tensor]:
+        return [p.detach().clone() for p in self._optimiser.parameters]
+
+    @torch.no_grad()
+    def _load(self, values: list[Tensor]) -> None:
+        for target, value in zip(self._optimiser.parameters, values, strict=True):
+            target.copy_(value)
+        self.network.refresh()
+
+
+def _where(mask: Tensor, chosen: Tensor, other: Tensor) -> Tensor:
+    return torch.where(mask.view(-1, *[1] * (chosen.ndim - 1)), chosen, other)
+
+
+class _Replayed:
+    """A step that, after a few ordinary runs on a side stream, is replayed as a CUDA graph."""
+
+    def __init__(self, step: Callable[[], None]) -> None:
+        self._step, self._warm_ups = step, 3
+        self._graph = torch.cuda.CUDAGraph()
+
+    def __call__(self) -> None:
+        if not self._warm_ups:
+            self._graph.replay()
+            return
+        stream = torch.cuda.Stream()
+        stream.wait_stream(torch.cuda.current_stream())
+        with torch.cuda.stream(stream):
+            self._step()
+        torch.cuda.current_stream().wait_stream(stream)
+        self._warm_ups -= 1
+        if not self._warm_ups:
+            with torch.cuda.graph(self._graph):
+                self._step()

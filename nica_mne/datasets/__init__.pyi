@@ -1,0 +1,16 @@
+from . import mixings as mixings
+from .meg_study import SimulatedStudy as SimulatedStudy
+from .meg_study import simulate_meg_study as simulate_meg_study
+from .public import Study as Study
+from .public import load_eegbci as load_eegbci
+from .public import load_multimodal as load_multimodal
+from .public import load_sample as load_sample
+from .public import read_eegbci_run as read_eegbci_run
+from .synthetic import PROBLEMS as PROBLEMS
+from .synthetic import Simulation as Simulation
+from .synthetic import amari_index as amari_index
+from .synthetic import make_problem as make_problem
+from .synthetic import mcc as mcc
+from .synthetic import simulate_hmm as simulate_hmm
+from .synthetic import simulate_pcl as simulate_pcl
+from .synthetic import simulate_tcl as simulate_tcl

@@ -1,0 +1,88 @@
+"""Random invertible mixings for simulated sources, all on (n_times, n_sources) arrays."""
+
+from collections.abc import Callable
+
+import numpy as np
+from scipy.stats import ortho_group
+
+Mixing = Callable[[np.ndarray, np.random.Generator], np.ndarray]
+
+
+def mixing_matrix(n: int, rng: np.random.Generator) -> np.ndarray:
+    """Draw U(-1, 1) entries with unit columns, from the best-conditioned quarter of draws."""
+    draws = rng.uniform(-1, 1, (400, n, n))
+    draws /= np.linalg.norm(draws, axis=1, keepdims=True)
+    condition = np.linalg.cond(draws)
+    return draws[np.argmax(condition <= np.quantile(condition, 0.25))]
+
+
+def leaky_layers(n_layers: int, slope: float = 0.2, bias: bool = False) -> Mixing:
+    """Mix by ``n_layers`` matrices with a leaky ReLU between them; 1 layer is linear."""
+
+    def mix(x: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+        n = x.shape[1]
+        for layer in range(n_layers):
+            x = np.maximum(x, slope * x) if layer else x
+            x = x @ mixing_matrix(n, rng).T + (rng.uniform(0, 1, n) if bias else 0)
+        return x
+
+    return mix
+
+
+def leaky_rotations(n_rounds: int, slope: float = 0.2) -> Mixing:
+    """Mix by rounds of a leaky ReLU followed by an orthogonal matrix."""
+
+    def mix(x: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+        for _ in range(n_rounds):
+            x = np.maximum(x, slope * x) @ _rotation(x, rng)
+        return x
+
+    return mix
+
+
+def tanh_layers(n_layers: int) -> Mixing:
+    """Mix by ``n_layers`` matrices with ``tanh(z) + 0.1 z`` between them."""
+
+    def mix(x: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+        for layer in range(n_layers):
+            x = np.tanh(x) + 0.1 * x if layer else x
+            x = x / x.std(axis=0) @ mixing_matrix(x.shape[1], rng).T
+        return x
+
+    return mix
+
+
+def couplings(n_layers: int) -> Mixing:
+    """Mix by rotations, each followed by a small network shifting one half by the other."""
+
+    def mix(x: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+        half = x.shape[1] // 2
+        for _ in range(n_layers):
+            x = x / x.std(axis=0) @ _rotation(x, rng)
+            inner = rng.normal(size=(half, 16)) / np.sqrt(half)
+            hidden = np.tanh(x[:, :half] @ inner + rng.normal(size=16))
+            x[:, half:] += hidden @ rng.normal(size=(16, x.shape[1] - half)) / 2
+        return x @ _rotation(x, rng)
+
+    return mix
+
+
+def through_sensors(
+    mixing: Mixing, n_channels: int, noise: float = 0.0, saturate: bool = False
+) -> Mixing:
+    """Spread a mixing over more channels, which may saturate, and add white noise.
+
+    ``noise`` is a fraction of each channel's variance.
+    """
+
+    def mix(x: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+        x = mixing(x, rng) @ rng.normal(size=(x.shape[1], n_channels))
+        x /= x.std(axis=0)
+        x = np.tanh(x) + 0.1 * x if saturate else x
+        return x + np.sqrt(noise) * x.std(axis=0) * rng.normal(size=x.shape)
+
+    return mix
+
+
+def _rotation(x: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+    return ortho_group.rvs(x.shape[1], random_state=rng)

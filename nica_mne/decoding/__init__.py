@@ -1,0 +1,1 @@
+"""Validation of sources by a linear SVM: features, splits, baselines and statistics."""

@@ -1,0 +1,166 @@
+"""Decode the conditions of a task from sources, alone or beside baselines."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any, Literal
+
+from nica_mne.decoding.baselines import FITTED, FROM_SENSORS, covariance_features, unfitted_baseline
+from nica_mne.decoding.results import Comparison, Decoding
+from nica_mne.decoding.signals import has_seen, sensor_signals, source_signals, unwrap
+from nica_mne.decoding.trials import gather
+from nica_mne.decoding.validation import Options, Validation
+from nica_mne.estimators.arguments import check_option
+from nica_mne.estimators.base import BaseICA
+from nica_mne.estimators.linear_ica import LinearICA
+
+
+def decode(
+    model: Any,
+    epochs: Any,
+    y: Any = None,
+    groups: Any = None,
+    *,
+    subjects: Any = None,
+    **options: Any,
+) -> Decoding:
+    """Cross-validate a scaled, class-balanced linear SVM on features of a model's sources.
+
+    Parameters
+    ----------
+    model : estimator
+        Already fitted, for instance on rest. It is used as it is, never refitted.
+    epochs : Epochs | list of Epochs | ndarray, shape (epochs, channels, times)
+    y : array | str | None
+        Each trial's class, or the name of a metadata column. None takes the events' names.
+    groups : array | str | None
+        What a fold must not split: one value a trial or a recording, a metadata column, "run"
+        (each item of a list) or "subject". With None or "block", folds are contiguous in time and
+        never split a series of trials with one label.
+    subjects : list | None
+        One label a recording. Features are then standardised within each person, and unless
+        ``groups`` says otherwise each person is left out in turn.
+    **options
+        ``features``, ``bands``, ``C``, ``n_folds``, ``n_permutations``, ``random_state`` and
+        ``n_jobs``; see `nica_mne.decoding.validation.Options`.
+    """
+    model = unwrap(model)
+    validation = Validation(gather(epochs, y, groups, subjects), Options(**options), model.sfreq_)
+    return _decode(model, validation, permute=True)
+
+
+def compare(
+    models: Any,
+    epochs: Any,
+    y: Any = None,
+    groups: Any = None,
+    *,
+    subjects: Any = None,
+    baselines: Sequence[str] | Literal["all"] = ("sensors",),
+    fit_on: Any = None,
+    fit_subjects: Any = None,
+    **options: Any,
+) -> Comparison:
+    """Decode from several models and baselines, on the same folds.
+
+    Parameters
+    ----------
+    models : dict | list | estimator
+        Fitted models, by name if a dict. Baselines take their size and channels from the first.
+    baselines : list of str | "all"
+        Of "sensors", "tangent space" and "CSP" and, given ``fit_on``, "PCA", "linear ICA",
+        "linear form" (the first model with ``n_layers=1``) and "untrained network".
+    fit_on, fit_subjects
+        The data that the models were fitted on and, for a group, their ``subjects``.
+
+    The other arguments are those of `decode`. Permutation tests run for the models alone.
+    """
+    named = _name(models)
+    first = next(iter(named.values()))
+    chosen = _check_baselines(baselines, fit_on, named)
+    validation = Validation(gather(epochs, y, groups, subjects), Options(**options), first.sfreq_)
+    results = {name: _decode(model, validation, permute=True) for name, model in named.items()}
+    if fit_subjects is None and first.subjects_ is not None and set(chosen) & set(FITTED):
+        raise ValueError(
+            "The baselines of a group model need fit_subjects, one for each of fit_on."
+        )
+    for name in (name for name in chosen if name in FITTED):
+        if (baseline := unfitted_baseline(name, first)) is not None:
+            baseline.fit(fit_on, subjects=fit_subjects)
+            _add_people(baseline, validation)
+            results[name] = _decode(baseline, validation, permute=False)
+    if plain := [name for name in chosen if name in FROM_SENSORS]:
+        sensors = sensor_signals(validation.trials, _sensor_picks(first, validation))
+        for name in plain:
+            results[name] = validation.run(
+                validation.features(sensors)
+                if name == "sensors"
+                else covariance_features(name, sensors),
+                transductive=bool(validation.trials.people.any()),
+            )
+    return Comparison(results)
+
+
+def _decode(model: BaseICA, validation: Validation, permute: bool) -> Decoding:
+    features = validation.features(source_signals(model, validation.trials))
+    return validation.run(
+        features, transductive=has_seen(model, validation.trials), permute=permute
+    )
+
+
+def _name(models: Any) -> dict[str, BaseICA]:
+    if isinstance(models, Mapping):
+        named = {str(name): unwrap(model) for name, model in models.items()}
+    else:
+        named = {}
+        for i, model in enumerate(
+            map(unwrap, models if isinstance(models, Sequence) else [models])
+        ):
+            name = type(model).__name__ + (
+                f" ({model.method})" if isinstance(model, LinearICA) else ""
+            )
+            named[f"{name} {i + 1}" if name in named else name] = model
+    if not named:
+        raise ValueError("models is empty: give at least one fitted model.")
+    return named
+
+
+def _check_baselines(baselines: Any, fit_on: Any, models: Mapping[str, BaseICA]) -> list[str]:
+    if baselines == "all":
+        return [
+            name
+            for name in (*(FITTED if fit_on is not None else ()), *FROM_SENSORS)
+            if name not in models
+        ]
+    chosen = [baselines] if isinstance(baselines, str) else list(baselines)
+    for name in chosen:
+        check_option("A baseline", name, (*FROM_SENSORS, *FITTED))
+        if name in FITTED and fit_on is None:
+            raise ValueError(
+                f"The baseline {name!r} needs fit_on, the data the models were fitted on."
+            )
+        if name in models:
+            raise ValueError(f"{name!r} names both a model and a baseline: rename the model.")
+    return chosen
+
+
+def _sensor_picks(model: BaseICA, validation: Validation) -> Any:
+    """Give the sensors the channels that the model saw, no more and no fewer."""
+    present = set(validation.trials.recordings[0].names)
+    names = [name for name in model.ch_names_ if name in present]
+    return (
+        names
+        if names and validation.trials.recordings[0].inst is not None and model.subjects_ is None
+        else model.picks
+    )
+
+
+def _add_people(baseline: BaseICA, validation: Validation) -> None:
+    """Align, on their trials, the people whom a group baseline has not met."""
+    trials = validation.trials
+    if baseline.subjects_ is None or trials.subjects is None:
+        return
+    for subject in dict.fromkeys(trials.subjects):
+        if subject not in baseline.subjects_:
+            own = [
+                r for r, s in zip(trials.recordings, trials.subjects, strict=True) if s == subject
+            ]
+            baseline.add_subject(own, subject)

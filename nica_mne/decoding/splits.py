@@ -1,0 +1,127 @@
+"""Folds that do not leak, and permutations that respect blocks."""
+
+import warnings
+from typing import NamedTuple
+
+import numpy as np
+from sklearn.model_selection import StratifiedGroupKFold
+
+from nica_mne.decoding.trials import Trials
+
+_USUAL_FOLDS, _MOST_FOLDS = 5, 20
+
+
+class NoValidSplitError(ValueError):
+    """The trials cannot be cross-validated without a leak."""
+
+
+class Fold(NamedTuple):
+    """The numbers of the trials to train on and to test."""
+
+    train: np.ndarray
+    test: np.ndarray
+
+
+def make_folds(
+    trials: Trials, n_folds: int | None = None, among: np.ndarray | None = None
+) -> list[Fold]:
+    """Split all trials, or those ``among`` them, so that each is tested once.
+
+    Folds are whole groups or, without groups, runs of whole blocks that are contiguous in time.
+    Training trials that overlap a test trial are left out.
+    """
+    among = np.arange(len(trials.labels)) if among is None else among
+    labels = trials.labels[among]
+    units = np.unique(
+        (trials.blocks if trials.groups is None else trials.groups)[among], return_inverse=True
+    )[1]
+    counts = np.zeros((units.max() + 1, len(trials.classes)), int)
+    np.add.at(counts, (units, labels), 1)
+    word = "block of consecutive trials" if trials.groups is None else "group"
+    if (alone := (counts > 0).sum(axis=0) < 2).any():
+        raise NoValidSplitError(
+            f"No valid split exists: all trials of class {trials.classes[alone][0].item()!r} lie "
+            f"in one {word}, so a classifier could not tell the class from slow drift. Each class "
+            "must occur in at least two. If the trials were sorted by class, restore their order."
+        )
+    if trials.groups is None:
+        options = _contiguous(counts, n_folds or _USUAL_FOLDS)
+    else:
+        options = [_grouped(counts, units, labels, n_folds)]
+    for fold_of in options:
+        own = fold_of[units]
+        folds = [_purged(trials, among[own != i], among[own == i]) for i in np.unique(own)]
+        if all(len(np.unique(trials.labels[fold.train])) == len(trials.classes) for fold in folds):
+            return folds
+    raise NoValidSplitError(
+        "No valid split exists: once trials that overlap the test trials are left out, some fold "
+        "has no training trial of a class. Use shorter or more trials."
+    )
+
+
+def permute_blocks(trials: Trials, folds: list[Fold], rng: np.random.Generator) -> np.ndarray:
+    """Give labels in which whole blocks have traded classes, within each fold and person.
+
+    Every fold keeps its mix of classes, as it must: the folds were chosen for that mix.
+    """
+    labels, units, people = trials.labels.copy(), trials.blocks, trials.people
+    if trials.groups is not None and is_constant(labels, trials.groups):
+        units = trials.groups
+    if is_constant(labels, people):
+        units, people = people, np.zeros_like(people)
+    for fold in folds:
+        for person in np.unique(people[fold.test]):
+            own = fold.test[people[fold.test] == person]
+            _, first, unit = np.unique(units[own], return_index=True, return_inverse=True)
+            labels[own] = rng.permutation(labels[own[first]])[unit]
+    return labels
+
+
+def is_constant(labels: np.ndarray, within: np.ndarray) -> bool:
+    """Tell whether each value of ``within`` has just one label."""
+    return len(np.unique(within * (labels.max() + 1) + labels)) == len(np.unique(within))
+
+
+def _contiguous(counts: np.ndarray, n_folds: int) -> list[np.ndarray]:
+    """List ways to give each block a fold, best first: even folds that hold every class."""
+    n_blocks = len(counts)
+    total = np.vstack([np.zeros_like(counts[0]), counts.cumsum(axis=0)])
+    sizes = total.sum(axis=1)
+    # latest[j] is the last block from which j complete folds can still be made.
+    latest = [n_blocks]
+    while len(latest) <= n_folds and (found := (total[latest[-1]] > total).all(axis=1)).any():
+        latest.append(int(np.flatnonzero(found)[-1]))
+    options = []
+    if (n := len(latest) - 1) > 1:
+        cuts = [0]
+        for left in range(n - 1, 0, -1):
+            earliest = int((total > total[cuts[-1]]).all(axis=1).argmax())
+            target = sizes[cuts[-1]] + (sizes[-1] - sizes[cuts[-1]]) / (left + 1)
+            cuts.append(int(np.clip(np.abs(sizes - target).argmin(), earliest, latest[left])))
+        options.append(np.searchsorted(cuts, np.arange(n_blocks), side="right"))
+    # Where folds cannot hold every class, their training trials at least must.
+    return options + [np.arange(n_blocks) * n // n_blocks for n in (n_folds, 2 * n_folds, n_blocks)]
+
+
+def _grouped(
+    counts: np.ndarray, units: np.ndarray, labels: np.ndarray, n_folds: int | None
+) -> np.ndarray:
+    """Give each group a fold: its own where it holds every class, else with others that help."""
+    if (counts > 0).all():
+        n = min(n_folds or _MOST_FOLDS, len(counts))
+        return np.arange(len(counts)) * n // len(counts)
+    n = min(n_folds or _USUAL_FOLDS, int((counts > 0).sum(axis=0).min()))
+    fold_of = np.empty(len(counts), int)
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore", UserWarning)
+        for i, (_, test) in enumerate(StratifiedGroupKFold(n).split(labels, labels, units)):
+            fold_of[units[test]] = i
+    return fold_of
+
+
+def _purged(trials: Trials, train: np.ndarray, test: np.ndarray) -> Fold:
+    when = trials.onsets + trials.runs * (np.ptp(trials.onsets) + 2)
+    tested = np.sort(when[test])
+    after = np.searchsorted(tested, when[train])
+    neighbours = tested[np.clip([after - 1, after], 0, len(tested) - 1)]
+    return Fold(train[np.abs(neighbours - when[train]).min(axis=0) >= 1 - 1e-9], test)

@@ -1,0 +1,176 @@
+"""One set of trials and folds, on which any signals can be cross-validated."""
+
+from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from typing import Any, Literal
+
+import numpy as np
+from joblib import Parallel, delayed
+
+from nica_mne.core.stretches import spread
+from nica_mne.decoding.baselines import FoldFeatures
+from nica_mne.decoding.features import KINDS, Features
+from nica_mne.decoding.results import Decoding, balanced_accuracy
+from nica_mne.decoding.splits import (
+    Fold,
+    NoValidSplitError,
+    is_constant,
+    make_folds,
+    permute_blocks,
+)
+from nica_mne.decoding.svm import FoldSVM, standardise
+from nica_mne.decoding.trials import Trials
+from nica_mne.estimators.arguments import (
+    check_count,
+    check_option,
+    check_positive,
+    generator,
+    one_thread,
+)
+
+_BLOCK_DESIGN, _USUAL_PERMUTATIONS = 3, 199
+
+
+@dataclass(frozen=True, kw_only=True)
+class Options:
+    """The keyword arguments that all decoding functions share.
+
+    Parameters
+    ----------
+    features : "auto" | "power" | "waveform"
+        Log power in frequency bands, or means in 50 ms windows (longer where that would make
+        over 24). "auto" chooses one or both inside each fold.
+    bands : list of (low, high) | None
+        In Hz. None takes what the filter leaves of 1-4, 4-8, 8-13, 13-30, 30-50 and 50-100.
+    C : float | "auto"
+        The SVM's penalty. "auto" tunes it inside each fold.
+    n_folds : int | None
+        The most folds. None is 5, or one a group up to 20.
+    n_permutations : int | "auto"
+        "auto" is 199 for block designs, whose chance level is uncertain, and otherwise 0.
+    random_state : int | None
+        For the permutations; nothing else is random.
+    n_jobs : int | None
+        How many folds run at once.
+    """
+
+    features: Literal["auto", "power", "waveform"] = "auto"
+    bands: Sequence[tuple[float, float]] | None = None
+    C: float | Literal["auto"] = "auto"
+    n_folds: int | None = None
+    n_permutations: int | Literal["auto"] = "auto"
+    random_state: Any = 0
+    n_jobs: int | None = None
+
+    def __post_init__(self) -> None:
+        check_option("features", self.features, KINDS)
+        check_count("n_folds", self.n_folds, 2, None)
+        check_count("n_permutations", self.n_permutations, 0, "auto")
+        if self.C != "auto":
+            check_positive("C", self.C)
+        if self.bands is not None and np.shape(self.bands)[1:] != (2,):
+            raise ValueError(f"bands must be a list of (low, high) pairs, got {self.bands!r}.")
+
+
+class Validation:
+    """The folds are made once, so that all that is scored here compares."""
+
+    def __init__(self, trials: Trials, options: Options, sfreq: float | None = None) -> None:
+        self.trials, self.options = trials, options
+        self.folds = make_folds(trials, options.n_folds)
+        info = trials.recordings[0].info
+        passband = (0.0, np.inf) if info is None else (info["highpass"], info["lowpass"])
+        self.sfreq = sfreq if info is None else info["sfreq"]
+        self._features = Features(options.features, options.bands, self.sfreq, passband)
+
+    def features(self, signals: np.ndarray) -> FoldFeatures:
+        """Give the usual features of (trials, signals, times), the same for every fold."""
+        kinds = self._features(signals)
+        return lambda train, labels: kinds
+
+    def run(
+        self,
+        features: FoldFeatures,
+        *,
+        transductive: bool = False,
+        permute: bool = False,
+        folds: Sequence[Fold] | None = None,
+    ) -> Decoding:
+        """Cross-validate. Only features that ignore the labels may be tested by ``permute``."""
+        trials, folds = self.trials, folds or self.folds
+        rng = generator(self.options.random_state)
+        count = self._n_permutations() if permute else 0
+        labels = [trials.labels, *(permute_blocks(trials, self.folds, rng) for _ in range(count))]
+        outcomes = Parallel(self.options.n_jobs)(
+            delayed(_run_fold)(
+                self._by_person(features(fold.train, trials.labels)),
+                fold,
+                self._inner(fold),
+                self.options.C,
+                labels,
+            )
+            for fold in folds
+        )
+        predicted, fold_of = np.empty_like(labels), np.empty_like(trials.labels)
+        for i, (fold, (guesses, _, _)) in enumerate(zip(folds, outcomes, strict=True)):
+            predicted[:, fold.test], fold_of[fold.test] = guesses, i
+        subjects = (
+            None if trials.subjects is None else np.array(trials.subjects, object)[trials.runs]
+        )
+        return Decoding(
+            labels=trials.classes[trials.labels],
+            predictions=trials.classes[predicted[0]],
+            folds=fold_of,
+            blocks=trials.blocks,
+            subjects=subjects,
+            chosen=[(kind, C) for _, kind, C in outcomes],
+            null_scores=np.array(list(map(balanced_accuracy, labels[1:], predicted[1:]))),
+            transductive=transductive,
+        )
+
+    def thinned(self, per_class: int, offset: float) -> list[Fold]:
+        """Give the folds with ``per_class`` training trials of each class, spread over time."""
+        folds = []
+        for train, test in self.folds:
+            own = [train[self.trials.labels[train] == c] for c in range(len(self.trials.classes))]
+            kept = [
+                spread(np.roll(rows, int(offset * len(rows))), per_class + 1)[:per_class]
+                for rows in own
+            ]
+            folds.append(Fold(np.sort(np.concatenate(kept)), test))
+        return folds
+
+    def _n_permutations(self) -> int:
+        if self.options.n_permutations != "auto":
+            return int(self.options.n_permutations)
+        blocks = self.trials.blocks
+        return _USUAL_PERMUTATIONS if len(blocks) >= _BLOCK_DESIGN * (blocks.max() + 1) else 0
+
+    def _by_person(self, kinds: dict[str, np.ndarray]) -> dict[str, np.ndarray]:
+        """Standardise within each person, without labels, unless people are the classes."""
+        people = self.trials.people
+        if not people.any() or is_constant(self.trials.labels, people):
+            return kinds
+        kinds = {name: x.copy() for name, x in kinds.items()}
+        for x in kinds.values():
+            for person in np.unique(people):
+                own = np.flatnonzero(people == person)
+                x[own] = standardise(x[own], np.arange(len(own)))
+        return kinds
+
+    def _inner(self, fold: Fold) -> list[Fold]:
+        """Split the training trials as the whole was split, else by blocks, else not at all."""
+        for trials in (self.trials, replace(self.trials, groups=None)):
+            with suppress(NoValidSplitError):
+                return make_folds(trials, 4, among=fold.train)
+        return []
+
+
+def _run_fold(
+    kinds: dict[str, np.ndarray], fold: Fold, inner: list[Fold], C: Any, labels: list[np.ndarray]
+) -> tuple[np.ndarray, str, float]:
+    with one_thread():
+        svm = FoldSVM(kinds, fold, inner, None if C == "auto" else float(C))
+        results = [svm.predict(own) for own in labels]
+    return np.array([result[0] for result in results]), *results[0][1:]

@@ -1,0 +1,1 @@
+"""Figures from arrays. Each takes ``axes`` and ``show``, and returns its figure."""
