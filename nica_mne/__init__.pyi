@@ -1,5 +1,7 @@
 from . import datasets as datasets
 from .adapters.rest import add_rest_events as add_rest_events
+from .analysis.stability import component_stability as component_stability
+from .analysis.surrogates import surrogate_test as surrogate_test
 from .core.metrics import amari_index as amari_index
 from .core.metrics import mcc as mcc
 from .decoding.api import compare as compare

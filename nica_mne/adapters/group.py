@@ -7,7 +7,7 @@ import numpy as np
 
 from nica_mne.adapters.recordings import Recording
 from nica_mne.adapters.reduce import Survey
-from nica_mne.core.whitening import principal_axes
+from nica_mne.core.whitening import peak_signs, principal_axes
 
 _LEAST_SHARED = 0.5
 
@@ -64,4 +64,5 @@ def shared_whitener(surveys: Sequence[Survey], channels: Sequence[str]) -> np.nd
         int((presence > _LEAST_SHARED * presence[0]).sum()), max(len(f.axes) for f in surveys)
     )
     white = axes[:rank] / np.sqrt(presence[:rank])[:, None]
-    return principal_axes(white @ original @ white.T)[1] @ white
+    filters = np.linalg.eigh(white @ original @ white.T)[1].T[::-1] @ white
+    return filters * peak_signs(filters)[:, None]

@@ -11,7 +11,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-_compile = numba.njit(cache=True, fastmath=True, error_model="numpy", nogil=True)
+_compile: Any = numba.njit(cache=True, fastmath=True, error_model="numpy", nogil=True)
 
 
 def bend(u: Any, slope: Any, a: Any, b: Any, knot: Any, width2: Any, sqrt: Any) -> tuple[Any, Any]:
@@ -57,8 +57,8 @@ def tensor_stack(x: Tensor, weights: Tensor, shapes: Tensor) -> tuple[Tensor, Te
 class _CompiledStack(torch.autograd.Function):
     @staticmethod
     def forward(ctx: Any, x: Tensor, weights: Tensor, shapes: Tensor) -> tuple[Tensor, Tensor]:
-        x_, *ctx.model = _arrays(x, weights, shapes)
-        ctx.inputs, ctx.sums, slopes = _forward(x_, *ctx.model)
+        _, *ctx.model = arrays = _arrays(x, weights, shapes)
+        ctx.inputs, ctx.sums, slopes = _forward(*arrays)
         return torch.from_numpy(ctx.sums[:, -1]), torch.from_numpy(slopes).log_()
 
     @staticmethod

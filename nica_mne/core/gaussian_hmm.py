@@ -118,7 +118,7 @@ class Counts:
         return Counts(join @ self.moments, join @ self.transitions @ join.T, self.emissions)
 
     def _emission(self, moments: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-        """Give shares, means and variances; each state gets one average sample, so none collapses."""
+        """Give shares, means and variances. One average sample each keeps states alive."""
         moments = moments + self.moments.sum(axis=0) / self.moments[:, 0].sum()
         shares = moments[..., :1] / moments[..., :1].sum(axis=-2, keepdims=True)
         means, squares = np.split(moments[..., 1:] / moments[..., :1], 2, axis=-1)

@@ -30,9 +30,14 @@ def mcc(
         )
     if method == "spearman":
         pair = [rankdata(x, axis=0) for x in pair]
-    a, b = (_unit_columns(x) for x in pair)
-    correlation = np.abs(a.T @ b)
-    return float(correlation[linear_sum_assignment(correlation, maximize=True)].mean())
+    return float(matched_correlations(*pair)[1].mean())
+
+
+def matched_correlations(a: np.ndarray, b: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Match columns one to one; give the columns of ``b``, and their absolute correlations."""
+    correlation = np.abs(_unit_columns(a).T @ _unit_columns(b))
+    rows, columns = linear_sum_assignment(correlation, maximize=True)
+    return columns, correlation[rows, columns]
 
 
 def amari_index(unmixing: np.ndarray, mixing: np.ndarray) -> float:

@@ -20,8 +20,11 @@ _LEAST_SAMPLES_PER_COMPONENT = 200
 # A network must win by this many standard errors, and by this share of its rival's score. A
 # contrastive one needs more: it can raise the score by folding or repeating good components.
 _ERRORS, _MARGINS = 2.0, {"likelihood": 0.03, "contrastive": 0.15}
-# Nats a component that half as many steps again must gain for training to go on.
-_PROGRESS = 0.002
+# Falls of the held-out loss over a stage, in nats a component: under the first, training has
+# levelled off; over the second, a network goes on although it is not winning yet.
+_LEVEL, _STEEP = 0.002, 0.04
+# A run whose score grows by this share a stage as its usual steps end gets this many times them.
+_GROWTH, _EXTENSION = 0.12, 3
 
 
 @dataclass(frozen=True)
@@ -64,7 +67,8 @@ class Candidate:
     demixer: Demixer
     gains: np.ndarray
     history: list[tuple[int, float]] = field(default_factory=list)
-    converged: bool = True
+    trouble: str = ""
+    """Why training fell short, if it did."""
 
     @property
     def score(self) -> float:
@@ -126,7 +130,7 @@ def search(
         rival = linear if settings.n_layers is None else None
         with tqdm(disable=not settings.show_progress, unit=" steps", leave=False) as progress:
             for objective in settings.objectives:
-                tried.append(_train(model, objective, filters, rival, settings, rng, progress))
+                tried.append(_train(model, objective, linear, rival, settings, rng, progress))
                 if rival is None or (
                     tried[-1].beats(rival, model.ceiling) and identifies(tried[-1])
                 ):
@@ -150,16 +154,16 @@ def sketch_in_signal(model: SourceModel, n_components: int) -> np.ndarray:
     ]
     if not rungs:
         return sketches[0]
-    best, best_gains = None, np.empty(0)
+    options = []
     for filters in sketches:
         sources = Demixer(filters)(data)
         # Filters that isolate slow drift score well, but so do their surrogates.
-        gains = model.gains(sources) - model.null_score(sources, np.random.default_rng(0))
-        if best is None or _is_better(
-            gains, best_gains, _MARGINS["likelihood"] * abs(best_gains.mean())
-        ):
-            best, best_gains = filters, gains
-    return best
+        options.append(model.gains(sources) - model.null_score(sources, np.random.default_rng(0)))
+    best = 0
+    for i, gains in enumerate(options):
+        if _is_better(gains, options[best], _MARGINS["likelihood"] * abs(options[best].mean())):
+            best = i
+    return sketches[best]
 
 
 def _is_better(gains: np.ndarray, other: np.ndarray, margin: float) -> bool:
@@ -169,47 +173,76 @@ def _is_better(gains: np.ndarray, other: np.ndarray, margin: float) -> bool:
 def _train(
     model: SourceModel,
     objective: Objective,
-    linear: np.ndarray,
+    linear: Candidate,
     rival: Candidate | None,
     settings: Settings,
     rng: np.random.Generator,
     progress: tqdm,
 ) -> Candidate:
-    """Train one network; give it up after a short probe unless it already beats ``rival``."""
-    data, n_components = model.stretches.data[:, : linear.shape[1]], len(linear)
-    most = settings.max_steps or _default_steps(n_components)
-    progress.set_description(f"{objective} fit", refresh=False)
+    """Train one network in stages, for as long as it improves and may yet beat ``rival``."""
+    data, n_components = model.stretches.data, len(linear.demixer.filters)
+    usual = settings.max_steps or _default_steps(n_components)
+    most = settings.max_steps or _EXTENSION * usual
+    progress.set_description(f"{objective} fit")
+
+    def judge(filters: np.ndarray, run: Training) -> Candidate:
+        demixer = Demixer(filters, run.result(), np.eye(n_components))
+        return Candidate(objective, demixer, model.gains(demixer(data)), run.history)
 
     probes = []
-    for filters in _inputs(objective, linear):
-        inputs = data @ filters.T.astype(np.float32)
-        start = linear @ filters.T
-        if np.linalg.norm(start, axis=1).min() < 0.999:
-            start = model.fit_linear(inputs, n_components, rng)
-        sources = inputs @ start.T.astype(np.float32)
-        if objective == "likelihood":
-            n_layers = settings.n_layers or _default_depth(n_components)
-            network: Network = Flow.start(start, n_layers, settings.n_restarts, rng)
-            head = model.likelihood(sources, settings.n_restarts, rng)
-        else:
-            network = Residual.start(start, settings.n_layers or 5, settings.n_restarts, rng)
-            head = model.contrast(sources, settings.n_restarts)
-        run = Training(network, head, model, inputs, rng, settings.device, progress)
+    for filters in _inputs(objective, linear.demixer.filters):
+        run = _start(model, objective, filters, linear.demixer.filters, settings, rng, progress)
         run.hold(min(_PROBE_STEPS, -(-most // 2)))
-        demixer = Demixer(filters, run.result(), np.eye(n_components))
-        probes.append((Candidate(objective, demixer, model.gains(demixer(data)), run.history), run))
-    probe, run = max(probes, key=lambda pair: pair[0].score)
-    if rival is not None and not probe.beats(rival, model.ceiling):
-        return probe
-    levelled = False
-    while not levelled and run.step < most // 2:
-        before = run.best.losses.min()
-        after = run.hold(min(max(run.step // 2, 2 * _PROBE_STEPS), most // 2 - run.step))
-        levelled = before - after < _PROGRESS * n_components
+        probes.append((judge(filters, run), run))
+    now, run = max(probes, key=lambda pair: pair[0].score)
+    before, fall = linear, (run.history[0][1] - run.history[-1][1]) / n_components
+    limit = usual // 2
+    while True:
+        # A flow can spend its first stages on the density alone, while the score stands still.
+        hopeful = fall > _STEEP or (rival is linear and run.step < _PROBE_STEPS)
+        if rival is not None and not hopeful and not now.beats(rival, model.ceiling):
+            return now
+        rising = now.score > (1 + _GROWTH) * before.score and now.beats(before, model.ceiling)
+        stage = max(run.step // 2, 2 * _PROBE_STEPS)
+        limit = most // 2 if rising and run.step + stage >= limit else limit
+        if run.step >= limit or (run.step > _PROBE_STEPS and fall < _LEVEL):
+            break
+        loss = run.best.losses.min()
+        fall = (loss - run.hold(min(stage, limit - run.step))) / n_components
+        before, now = now, judge(now.demixer.filters, run)
     if n_steps := min(run.step, most - run.step):
         run.anneal(n_steps)
-    demixer = _closed(model, replace(probe.demixer, network=run.result()), rng)
-    return Candidate(objective, demixer, model.gains(demixer(data)), run.history, levelled)
+    demixer = _closed(model, replace(now.demixer, network=run.result()), rng)
+    trouble = ""
+    if run.step >= most - 1 and (rising or most < 2 * _PROBE_STEPS):
+        trouble = f"Training was cut short at {run.step} steps. Raise max_steps for better sources."
+    if run.n_recoveries > len(run.history) / 2:
+        trouble = "Training diverged repeatedly. Mark large artefacts as BAD, or lower n_layers."
+    return Candidate(objective, demixer, model.gains(demixer(data)), run.history, trouble)
+
+
+def _start(
+    model: SourceModel,
+    objective: Objective,
+    filters: np.ndarray,
+    linear: np.ndarray,
+    settings: Settings,
+    rng: np.random.Generator,
+    progress: tqdm,
+) -> Training:
+    """Set up a network on the subspace ``filters``, starting as the linear form there."""
+    inputs, start = Demixer(filters)(model.stretches.data), linear @ filters.T
+    if np.linalg.norm(start, axis=1).min() < 0.99 * np.linalg.norm(linear, axis=1).min():
+        start = model.sketch(inputs, len(linear))
+    sources = Demixer(start)(inputs)
+    if objective == "likelihood":
+        n_layers = settings.n_layers or _default_depth(len(linear))
+        network: Network = Flow.start(start, n_layers, settings.n_restarts, rng)
+        head = model.likelihood(sources, settings.n_restarts, rng)
+    else:
+        network = Residual.start(start, settings.n_layers or 5, settings.n_restarts, rng)
+        head = model.contrast(sources, settings.n_restarts)
+    return Training(network, head, model, inputs, rng, settings.device, progress)
 
 
 def _closed(model: SourceModel, demixer: Demixer, rng: np.random.Generator) -> Demixer:

@@ -26,7 +26,8 @@ class Stretches:
     sfreq : float | None
         The sampling rate, where it is known.
     sensors : ndarray, shape (n_dims, n_channels) | None
-        The direction in ``data`` of each symmetrically whitened channel.
+        Filters from ``data`` to the sensors, whitened halfway: that sharpens them, as a
+        Laplacian would, without lifting their noise. None where the columns are not sensors.
     """
 
     data: np.ndarray

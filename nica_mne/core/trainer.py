@@ -47,7 +47,7 @@ class Training:
         progress: tqdm,
     ) -> None:
         self.network, self.head, self.model = network.to(device), head.to(device), model
-        self.step = 0
+        self.step = self.n_recoveries = 0
         self.history: list[tuple[int, float]] = []
         self.data, self._tensor = data, torch.from_numpy(data).to(device)
         self._rng, self._progress = rng, progress
@@ -150,6 +150,7 @@ class Training:
             mask = torch.from_numpy(lost).to(self._index.device)
             self._load([_where(mask, *pair) for pair in zip(values, self._copy(), strict=True)])
             self._optimiser.forget(mask)
+            self.n_recoveries += 1
             self._rate *= 1 - 0.5 * lost.mean()
         return now
 

@@ -81,6 +81,12 @@ def principal_axes(
     return variances[keep], axes[keep] * peak_signs(axes[keep])[:, None]
 
 
+def square_root(matrix: np.ndarray) -> np.ndarray:
+    """Give the symmetric square root of a positive semidefinite matrix."""
+    values, vectors = np.linalg.eigh(matrix)
+    return vectors * np.sqrt(values.clip(0)) @ vectors.T
+
+
 def peak_signs(rows: np.ndarray) -> np.ndarray:
     """Give the sign of each row's largest entry; of near ties, the first."""
     size = np.abs(rows)

@@ -44,7 +44,9 @@ def read_eegbci_run(subject: int, run: int, path: Folder = None) -> mne.io.BaseR
     if subject not in range(1, 110) or run not in range(1, 15):
         raise ValueError(f"eegbci has subjects 1-109 and runs 1-14, got {subject!r} and {run!r}.")
     with mne.use_log_level("warning"):
-        (fname,) = mne.datasets.eegbci.load_data(subject, run, _folder(path), update_path=False)
+        (fname,) = mne.datasets.eegbci.load_data(
+            subject, run, path=_folder(path), update_path=False
+        )
         raw = mne.io.read_raw_edf(fname, preload=True, verbose="error")
         mne.datasets.eegbci.standardize(raw)
         raw.set_montage("colin27_1005")

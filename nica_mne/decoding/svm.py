@@ -98,7 +98,7 @@ def _compress(x: np.ndarray, train: np.ndarray) -> np.ndarray:
 
 
 def _spectrum(x: np.ndarray, split: Fold) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """Factor ridge regression, so that its predictions are ``left @ (right @ y / (values + a))``."""
+    """Factor ridge regression: it predicts ``left @ (right @ y / (values + a))``."""
     train = _centred(x, split.train)
     test = x[split.test] - x[split.train].mean(axis=0)
     values, vectors = np.linalg.eigh(train.T @ train)

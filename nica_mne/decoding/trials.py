@@ -88,8 +88,9 @@ def gather(epochs: Any, y: Any, groups: Any, subjects: Any) -> Trials:
                 "for each item of a list of Epochs."
             )
     if groups is None and len(set(subjects or ())) > 1:
-        groups = "subject"
-    if isinstance(groups, str) and groups in ("block", "run", "subject"):
+        groups = subjects
+    columns = getattr(getattr(recordings[0].inst, "metadata", None), "columns", ())
+    if isinstance(groups, str) and groups in ("block", "run", "subject") and groups not in columns:
         if groups == "subject" and subjects is None:
             raise ValueError("groups='subject' needs subjects=[...], one label a recording.")
         groups = {"block": None, "run": runs, "subject": subjects}[groups]

@@ -1,9 +1,9 @@
 """What every estimator shares: taking recordings in, and giving sources out."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from os import PathLike
-from typing import Any, Self
+from typing import TYPE_CHECKING, Any, Self
 
 import mne
 import numpy as np
@@ -23,7 +23,7 @@ from nica_mne.core.landmarks import holds_landmark
 from nica_mne.core.models.base import SourceModel
 from nica_mne.core.search import Demixer
 from nica_mne.core.stretches import Stretches, from_lengths, indices, lengths
-from nica_mne.core.whitening import peak_signs
+from nica_mne.core.whitening import peak_signs, square_root
 from nica_mne.estimators import model_file
 from nica_mne.estimators.arguments import check_count, check_positive, generator, one_thread
 from nica_mne.estimators.person import Person
@@ -73,6 +73,14 @@ class BaseICA(TransformerMixin, BaseEstimator):
     n_jobs: int | None = None
     verbose: bool | str | int | None = None
 
+    if TYPE_CHECKING:
+        # The fit. The dataclass must not see these, or they would become arguments.
+        subjects_: list[Any] | None = field(init=False)
+        _channels: list[str] = field(init=False)
+        _people: list[Person] = field(init=False)
+        _shared: np.ndarray = field(init=False)
+        _network: Network | None = field(init=False)
+
     def fit(self, X: Any, y: Any = None, *, subjects: Any = None) -> Self:
         """Learn the sources of Raw, Epochs, an array, or a list of them. ``y`` is ignored.
 
@@ -85,7 +93,8 @@ class BaseICA(TransformerMixin, BaseEstimator):
             fresh._fit(as_recordings(X), subjects)
         for name in self._fitted_names():
             delattr(self, name)
-        vars(self).update({name: vars(fresh)[name] for name in fresh._fitted_names()})
+        for name in fresh._fitted_names():
+            setattr(self, name, getattr(fresh, name))
         return self
 
     def fit_transform(self, X: Any, y: Any = None, *, subjects: Any = None) -> Any:
@@ -96,7 +105,7 @@ class BaseICA(TransformerMixin, BaseEstimator):
         return [self.transform(x, subject=subject) for x, subject in zip(X, subjects, strict=True)]
 
     def add_subject(self, X: Any, subject: str | int) -> Self:
-        """Align someone new to a group model, from their unlabelled data. Others stay as they are."""
+        """Align someone new to a group model, from unlabelled data. Others stay as they are."""
         check_is_fitted(self)
         if self.subjects_ is None:
             raise ValueError("add_subject needs a group model: fit with subjects=[...].")
@@ -109,7 +118,8 @@ class BaseICA(TransformerMixin, BaseEstimator):
             inputs = self._shared @ found.axes_among(self._channels).T
             white = reduce([(found, found.whitener)], self.sfreq_)
             person = Person.of(found, found.whitener, white, inputs, self._outputs)
-        self._people, self.subjects_ = [*self._people, person], [*self.subjects_, subject]
+        self._people = [*self._people, person]
+        self.subjects_ = [*self.subjects_, subject]
         return self
 
     def transform(self, X: Any, *, subject: Any = None) -> Any:
@@ -138,7 +148,7 @@ class BaseICA(TransformerMixin, BaseEstimator):
         """
         with one_thread():
             stretches = self.source_stretches(X, subject=subject)
-            return float(self._source_model(stretches).gains(stretches.data).mean())
+            return float(self.source_model(stretches).gains(stretches.data).mean())
 
     def has_seen(self, X: Any, *, subject: Any = None) -> bool:
         """Tell whether ``X`` shares samples with what the model, or an alignment, was learnt from.
@@ -232,7 +242,7 @@ class BaseICA(TransformerMixin, BaseEstimator):
         """Fit to white data: ``n_components``, or ``most`` at the most if that is None."""
         raise NotImplementedError
 
-    def _source_model(self, stretches: Stretches) -> SourceModel:
+    def source_model(self, stretches: Stretches) -> SourceModel:
         """Lay the fitted model's assumption over other data."""
         raise NotImplementedError
 
@@ -244,7 +254,7 @@ class BaseICA(TransformerMixin, BaseEstimator):
         rng = generator(self.random_state)
         self.sfreq_ = self._rate(recordings[0])
         people = {None: recordings} if subjects is None else by_subject(recordings, subjects)
-        self.subjects_: list[Any] | None = None if subjects is None else list(people)
+        self.subjects_ = None if subjects is None else list(people)
         surveys: list[Survey] = []
         for own in people.values():
             surveys.append(self._survey(own, surveys[0].sensors if surveys else None))
@@ -254,19 +264,20 @@ class BaseICA(TransformerMixin, BaseEstimator):
         entries = [whitener @ found.aligner(self._channels) for found in surveys]
         stretches = reduce(list(zip(surveys, entries, strict=True)), self.sfreq_)
         most = self.n_components or min(len(whitener), MOST_DEFAULT_COMPONENTS)
-        demixer = self._demix(replace(stretches, sensors=whitener), most, rng)
+        colouring = np.sum([found.colouring(self._channels) for found in surveys], axis=0)
+        sensors = None if self._conditions is None else whitener @ square_root(colouring)
+        demixer = self._demix(replace(stretches, sensors=sensors), most, rng)
 
         # Components come strongest first, positive at their strongest channel, of unit variance.
         sources = demixer(stretches.data)
         mean, scale = sources.mean(axis=0, dtype=float), sources.std(axis=0, dtype=float)
-        colouring = sum(found.colouring(self._channels) for found in surveys)
         maps = (
             (sources.T @ stretches.data / scale[:, None]) @ np.linalg.pinv(whitener).T @ colouring
         )
         order = np.argsort(-(maps**2).sum(axis=1), kind="stable")
         arrange = np.diag(peak_signs(maps) / scale)[order]
         self.n_components_ = len(order)
-        self._network: Network | None = demixer.network
+        self._network = demixer.network
         inputs = np.pad(demixer.filters, [(0, 0), (0, len(whitener) - demixer.filters.shape[1])])
         if demixer.network is None:
             inputs = arrange @ inputs

@@ -11,8 +11,8 @@ from sklearn.utils.validation import check_is_fitted
 from nica_mne.adapters.export import to_annotations, to_array
 from nica_mne.adapters.recordings import Recording, as_recordings, is_several
 from nica_mne.core.gaussian_hmm import Chain, Emissions, Steps
-from nica_mne.core.models.hidden_states import HiddenStates, plan_states
-from nica_mne.core.stretches import Stretches, autocorrelation
+from nica_mne.core.models.hidden_states import HiddenStates, plan_states, swings_briefly
+from nica_mne.core.stretches import Stretches
 from nica_mne.estimators.arguments import check_count, check_option
 from nica_mne.estimators.base import join_outputs
 from nica_mne.estimators.nonlinear import NonlinearICA
@@ -32,7 +32,8 @@ class HMMNICA(NonlinearICA):
         "auto" takes the fewest, up to 16, whose held-out score is within noise of the best.
     emissions : "auto" | "variance" | "mean" | "both"
         What differs between states. "auto" is "variance" for high-passed recordings and for
-        oscillating signals, where means would just follow the phase, and otherwise "both".
+        signals that oscillate or swing briefly, where means would just follow the phase, and
+        otherwise "both".
 
     Attributes
     ----------
@@ -90,15 +91,14 @@ class HMMNICA(NonlinearICA):
     def _plan(self, stretches: Stretches, most: int) -> tuple[HiddenStates, int]:
         conditions = self._conditions
         high_passed = conditions is not None and conditions.highpass > 0
-        oscillating = autocorrelation(stretches).min(axis=0).mean() < -0.25
-        default: Emissions = "variance" if high_passed or oscillating else "both"
+        default: Emissions = "variance" if high_passed or swings_briefly(stretches) else "both"
         self.emissions_ = default if self.emissions == "auto" else self.emissions
         n_states = None if self.n_states == "auto" else int(self.n_states)
         return plan_states(
             stretches, n_states, self.emissions_, most, self.n_components is not None
         )
 
-    def _source_model(self, stretches: Stretches) -> HiddenStates:
+    def source_model(self, stretches: Stretches) -> HiddenStates:
         return plan_states(stretches, self.n_states_, self.emissions_, 1, True)[0]
 
     def _describe(self, model: HiddenStates, sources: np.ndarray, rng: np.random.Generator) -> None:

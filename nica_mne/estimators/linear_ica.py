@@ -44,7 +44,7 @@ class LinearICA(BaseICA):
     def _always_linear(self) -> bool:
         return True
 
-    def _source_model(self, stretches: Stretches) -> SourceModel:
+    def source_model(self, stretches: Stretches) -> SourceModel:
         if self.method == "sobi":
             return Autoregression(stretches, plan_lags(stretches, None))
         return plan_segments(stretches, None, 1, fixed=True)[0]

@@ -85,6 +85,10 @@ class NonlinearICA(BaseICA):
         """Settle the method's defaults from the data; give its model and number of components."""
         raise NotImplementedError
 
+    def _adjust(self, model: Any, demixer: Demixer) -> Demixer:
+        """Make any last change to the demixer that was kept."""
+        return demixer
+
     def _describe(self, model: Any, sources: np.ndarray, rng: np.random.Generator) -> None:
         """Set the method's own fitted attributes, from the final sources."""
 
@@ -147,17 +151,13 @@ class NonlinearICA(BaseICA):
                 "Try more data, another frequency band or another method.",
                 NothingFoundWarning,
             )
-        if not kept.converged:
-            self._warn(
-                f"The held-out loss was still falling after {kept.history[-1][0]} steps. "
-                "A higher max_steps may give better sources.",
-                ConvergenceWarning,
-            )
+        if kept.trouble:
+            self._warn(kept.trouble, ConvergenceWarning)
         self._model = model
-        return kept.demixer
+        return self._adjust(model, kept.demixer)
 
     def _finish(self, sources: np.ndarray, rng: np.random.Generator) -> None:
-        self._describe(vars(self).pop("_model"), sources, rng)
+        self._describe(self._model, sources, rng)
         mne.utils.logger.info(self.summary())
 
     def _warn(self, message: str, category: type[Warning]) -> None:

@@ -48,7 +48,7 @@ class PCL(NonlinearICA):
         self.lags_ = model.lags / (stretches.sfreq or 1)
         return model, most
 
-    def _source_model(self, stretches: Stretches) -> Autoregression:
+    def source_model(self, stretches: Stretches) -> Autoregression:
         return Autoregression(stretches, plan_lags(stretches, list(self.lags_)))
 
     def _describe(

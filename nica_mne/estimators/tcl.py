@@ -4,8 +4,10 @@ from dataclasses import dataclass
 from typing import Literal
 
 from nica_mne.core.models.segments import SegmentScales, plan_segments
+from nica_mne.core.search import Demixer
+from nica_mne.core.shrinkage import shrink_to_sensors
 from nica_mne.core.stretches import Stretches
-from nica_mne.estimators.arguments import check_positive
+from nica_mne.estimators.arguments import check_option, check_positive
 from nica_mne.estimators.nonlinear import NonlinearICA
 
 
@@ -23,18 +25,24 @@ class TCL(NonlinearICA):
     refine : "auto" | bool
         False trains the published segment classifier, True fits the same source model by exact
         likelihood, and "auto" keeps the better; a tie goes to the likelihood, which keeps signs.
+    shrinkage : bool
+        Where a linear model has about as many components as the recording has sensors, and most
+        of them do not come back in both halves of the data, move those to their nearest sensors.
+        They are then correlated, as sensors are. Arrays are never shrunk.
 
     Attributes
     ----------
     segment_length_ : float
-    n_segments_ : int
+    n_segments_, n_shrunk_ : int
     """
 
     segment_length: float | None = None
     refine: bool | Literal["auto"] = "auto"
+    shrinkage: bool = True
 
     def _check_arguments(self) -> None:
         super()._check_arguments()
+        check_option("shrinkage", self.shrinkage, (True, False))
         if self.segment_length is not None:
             check_positive("segment_length", self.segment_length)
 
@@ -46,5 +54,17 @@ class TCL(NonlinearICA):
         self.n_segments_ = len(model.segments)
         return model, n_components
 
-    def _source_model(self, stretches: Stretches) -> SegmentScales:
+    def _adjust(self, model: SegmentScales, demixer: Demixer) -> Demixer:
+        self.n_shrunk_ = 0
+        if not self.shrinkage or demixer.network is not None:
+            return demixer
+        filters, self.n_shrunk_ = shrink_to_sensors(model, demixer.filters)
+        if self.n_shrunk_:
+            self.notes_.append(
+                f"{self.n_shrunk_} components did not come back in both halves of the data, and "
+                "were then moved towards single sensors. For independent ones, lower n_components."
+            )
+        return Demixer(filters)
+
+    def source_model(self, stretches: Stretches) -> SegmentScales:
         return plan_segments(stretches, self.segment_length_, 1, fixed=True)[0]

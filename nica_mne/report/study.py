@@ -25,10 +25,11 @@ def write_report(
     counts = pd.Series(result.labels).value_counts().sort_index()
     band = study.task.info["highpass"], study.task.info["lowpass"]
     best = max(comparison, key=lambda other: comparison[other].score)
+    seconds = model.n_samples_ / (model.sfreq_ or 1)
     report.add_html(
         _paragraphs(
             f"{study.description}, filtered to {band[0]:g}-{band[1]:g} Hz.",
-            f"{name} learnt {model.n_components_} sources from {model.n_samples_ / (model.sfreq_ or 1):.0f} s "
+            f"{name} learnt {model.n_components_} sources from {seconds:.0f} s "
             "of rest, without labels. A linear SVM then classified the task's trials from them: "
             + ", ".join(f"{count} {label}" for label, count in counts.items())
             + ".",
@@ -36,7 +37,7 @@ def write_report(
             + (
                 "No baseline scored higher."
                 if best == name
-                else f"The highest score, {comparison[best].score:.3f}, is that of the baseline {best!r}."
+                else f"A baseline did better: {best}, with {comparison[best].score:.3f}."
             ),
         ),
         "Summary",
@@ -57,7 +58,7 @@ def write_report(
         section="Decoding",
     )
     figures = [
-        (comparison.plot(show=False), "Beside the baselines", "Decoding", None),
+        (comparison.plot(show=False), "Beside the baselines", "Decoding", "Bars pool all trials."),
         (result.plot(show=False), f"Confusions of {name}", "Decoding", "Numbers of trials."),
     ]
     report_fit = f"<pre style='white-space: pre-wrap'>{escape(model.summary())}</pre>"

@@ -67,7 +67,7 @@ class Autoregression(SourceModel):
         return float(np.log(min(_RIVALS, len(self.test))))
 
     def sketch(self, data: np.ndarray, n_components: int) -> np.ndarray:
-        """Separate by autocorrelations: diagonalise the lagged sums' and differences' covariances."""
+        """Use autocorrelations: diagonalise the covariances of lagged sums and differences."""
         index = spread(self.train, 3 * _FITTED_SAMPLES)
         pairs = (data[index] + sign * data[index - lag] for lag in self.lags for sign in (1, -1))
         covariances = np.array([x.T @ x / (2 * len(x)) for x in pairs], dtype=np.float64)

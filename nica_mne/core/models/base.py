@@ -49,7 +49,7 @@ class SourceModel(ABC):
 
     @abstractmethod
     def sketch(self, data: np.ndarray, n_components: int) -> np.ndarray:
-        """Quickly find filters, shape (n_components, n_dims), in the training part of white data."""
+        """Quickly fit filters, shape (n_components, n_dims), to white data's training part."""
 
     @abstractmethod
     def polish(

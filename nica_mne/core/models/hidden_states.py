@@ -6,7 +6,6 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from nica_mne.core.demixers import parameter
 from nica_mne.core.diagonalise import diagonalise
 from nica_mne.core.gaussian_hmm import Chain, Counts, Emissions, Steps, expect_maximise, seed_states
 from nica_mne.core.hmm import Posterior
@@ -14,6 +13,7 @@ from nica_mne.core.models.base import Head, SourceModel, least_regimes, standard
 from nica_mne.core.models.segments import separate_by_variance, variance_floor
 from nica_mne.core.stretches import (
     Stretches,
+    autocorrelation,
     from_lengths,
     hold_out_spans,
     indices,
@@ -31,7 +31,7 @@ _HEDGES = (0.001, 0.03, 0.2, 0.5, 0.9)
 class _Part(NamedTuple):
     """Some of the samples, and their stretches once they are taken out."""
 
-    index: np.ndarray
+    samples: np.ndarray
     bounds: np.ndarray
 
     @classmethod
@@ -42,7 +42,7 @@ class _Part(NamedTuple):
         return cls(indices(bounds), from_lengths(lengths(bounds)))
 
     def steps(self, sources: np.ndarray) -> Steps:
-        return Steps.of(sources[self.index], self.bounds)
+        return Steps.of(sources[self.samples], self.bounds)
 
 
 class HiddenStates(SourceModel):
@@ -77,48 +77,57 @@ class HiddenStates(SourceModel):
         self, data: np.ndarray, filters: np.ndarray, rng: np.random.Generator, final: bool = False
     ) -> np.ndarray:
         part = self.all if final else self.train
-        x, sources = data[part.index], data @ filters.T.astype(np.float32)
+        x, sources = data[part.samples], data @ filters.T.astype(np.float32)
         self.n_states = self.n_states or self._choose_n_states(sources, rng)
-        counts = self.fit_states(self.train.steps(sources), self.known, None if final else rng, 10)
+        counts = self.fit_states(self.train.steps(sources), self.known, None if final else rng)[0]
         posterior = counts.chain().infer(part.steps(sources))
         for _ in range(3):
             filters = self._filters_given(x, posterior.states, filters)
             steps = Steps.of(x @ filters.T.astype(np.float32), part.bounds)
-            posterior = self.fit_states(steps, posterior, None, 3).chain().infer(steps)
+            posterior = self.fit_states(steps, posterior, None, rounds=3)[1]
         if not final:
             self.known = posterior
         return filters
 
     def fit_states(
-        self, steps: Steps, known: Posterior | None, rng: np.random.Generator | None, rounds: int
-    ) -> Counts:
-        """Run EM from ``known`` states and, given ``rng``, from fresh ones; keep the more
-        informative."""
+        self,
+        steps: Steps,
+        known: Posterior | None,
+        rng: np.random.Generator | None,
+        rounds: int = 10,
+    ) -> tuple[Counts, Posterior]:
+        """Fit states, and keep those whose past says most about the present.
+
+        The candidates are the ``known`` states, the same after EM in coarse steps and, given
+        ``rng``, fresh ones. By likelihood, states that only model the samples' shape would win.
+        """
         n_states = self.n_states or min(MOST_AUTO_STATES // 2, len(steps.moments))
         coarse = self._coarse(steps, n_states)
-        starts = [] if known is None else [Counts.of(steps, known, self.emissions)]
-        if rng is not None:
-            starts.append(seed_states(coarse, n_states, self.emissions, rng))
-        fits = [expect_maximise(coarse, counts, rounds) for counts in starts]
-        return max(fits, key=lambda fit: fit[1].gains.sum())[0]
+        options = [] if known is None else [Counts.of(steps, known, self.emissions)]
+        starts = (
+            options
+            if rng is None
+            else [*options, seed_states(coarse, n_states, self.emissions, rng)]
+        )
+        options = options + [expect_maximise(coarse, counts, rounds)[0] for counts in starts]
+        fits = (expect_maximise(steps, counts, 1) for counts in options)
+        return max(fits, key=lambda fit: _hedged(fit[1]).mean())
 
     def final_chain(self, sources: np.ndarray, rng: np.random.Generator) -> Chain:
         """Fit the chain to all of the data, sample by sample."""
-        counts = self.fit_states(self.train.steps(sources), self.known, rng, 20)
+        counts = self.fit_states(self.train.steps(sources), self.known, rng, rounds=20)[0]
         return expect_maximise(self.all.steps(sources), counts, 30)[0].chain()
 
     def draw(self, rng: np.random.Generator, size: int, held_out: bool = False) -> np.ndarray:
-        index = (self.test if held_out else self.train).index
+        index = (self.test if held_out else self.train).samples
         return index[rng.integers(len(index), size=(1, size))]
 
     def likelihood(self, sources: np.ndarray, n_restarts: int, rng: np.random.Generator) -> Head:
         return _Expected(self, sources, n_restarts, rng)
 
     def gains(self, sources: np.ndarray) -> np.ndarray:
-        steps = self.train.steps(sources)
-        counts = self.fit_states(steps, self.known, np.random.default_rng(0), 10)
-        chain = expect_maximise(steps, counts, 1)[0].chain()
-        return _hedged_gains(chain, self.test.steps(sources))
+        counts = self.fit_states(self.train.steps(sources), self.known, np.random.default_rng(0))[0]
+        return _hedged(counts.chain().infer(self.test.steps(sources), causal=True))
 
     def obstacle(self, n_components: int) -> str | None:
         if self.n_states is None or self.n_states > n_components:
@@ -134,13 +143,13 @@ class HiddenStates(SourceModel):
     def _choose_n_states(self, sources: np.ndarray, rng: np.random.Generator) -> int:
         """Take the fewest states whose held-out gain is within noise of the best."""
         least = least_regimes(sources.shape[1])
-        most = max(least, min(MOST_AUTO_STATES, len(self.train.index) // (25 * self.step)))
+        most = max(least, min(MOST_AUTO_STATES, len(self.train.samples) // (25 * self.step)))
         coarse, held_out = self._coarse(self.train.steps(sources), most), self.test.steps(sources)
         counts, gains = seed_states(coarse, most, self.emissions, rng), {}
         for n_states in range(most, least - 1, -1):
             counts = counts if n_states == most else counts.merged(2 * coarse.size)
             counts = expect_maximise(coarse, counts, 8)[0]
-            gains[n_states] = _hedged_gains(counts.chain(), held_out)
+            gains[n_states] = _hedged(counts.chain().infer(held_out, causal=True))
         best = max(gains.values(), key=np.mean)
         return min(
             n
@@ -167,7 +176,7 @@ class HiddenStates(SourceModel):
 def plan_states(
     stretches: Stretches, n_states: int | None, emissions: Emissions, n_components: int, fixed: bool
 ) -> tuple[HiddenStates, int]:
-    """Give the model and the number of components it supports, which falls unless ``fixed``."""
+    """Give the model, and the number of components it supports unless that is ``fixed``."""
     if n_states is not None and n_states > MOST_STATES:
         raise ValueError(f"n_states={n_states} exceeds the limit of {MOST_STATES}.")
     if n_states is not None and not fixed:
@@ -187,13 +196,22 @@ def plan_states(
     return HiddenStates(stretches, n_states, emissions), n_components
 
 
-def _hedged_gains(chain: Chain, steps: Steps) -> np.ndarray:
+def swings_briefly(stretches: Stretches) -> bool:
+    """Tell whether the autocorrelation comes from rhythms or filters, not lasting levels."""
+    correlation = autocorrelation(stretches)
+    if len(correlation) < 100:
+        return False
+    oscillates = correlation.min(axis=0).mean() < -0.25
+    return bool(oscillates or (correlation[1].max() > 0.3 and correlation[10].max() < 0.2))
+
+
+def _hedged(posterior: Posterior) -> np.ndarray:
     """Give how much better each sample is predicted with its past than without.
 
     The prediction is mixed with the one that ignores the past, by the best of a few weights, so
     that outliers cannot hide what the chain does explain.
     """
-    ratios = np.exp(chain.infer(steps, causal=True).gains)
+    ratios = np.exp(posterior.gains)
     return max((np.log(hedge + (1 - hedge) * ratios) for hedge in _HEDGES), key=np.mean)
 
 
@@ -219,12 +237,11 @@ class _Expected(Head):
         for restart, own in enumerate(sources):
             if not np.isfinite(own).all():
                 continue
-            steps = model.train.steps(own)
-            chain = model.fit_states(steps, self._known[restart], rng, 8 if rng else 2).chain()
-            known, held_out = chain.infer(steps), chain.infer(model.test.steps(own))
+            counts, known = model.fit_states(model.train.steps(own), self._known[restart], rng, 3)
+            held_out = counts.chain().infer(model.test.steps(own))
             self._known[restart] = known
             for part, posterior in ((model.train, known), (model.test, held_out)):
-                self.states[restart, part.index] = torch.tensor(posterior.states).to(self.states)
+                self.states[restart, part.samples] = torch.tensor(posterior.states).to(self.states)
 
     def forward(self, sources: Tensor, index: Tensor) -> Tensor:
         # Each state's mean and variance are those of the batch, so they never lag the network.

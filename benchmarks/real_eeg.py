@@ -1,0 +1,88 @@
+"""Rest, left and right fist in the PhysioNet motor recordings, beside every baseline."""
+
+from pathlib import Path
+
+import cyclopts
+import mne
+from joblib import Parallel, delayed
+
+import nica_mne as nica
+from benchmarks.timing import markdown, prepare
+from nica_mne.datasets import load_eegbci, read_eegbci_run
+
+FEATURES = {"features": "power", "bands": [(8, 13), (13, 30)], "n_permutations": 0}
+BASELINES = ["linear ICA", "PCA", "untrained network", "sensors", "tangent space", "CSP"]
+
+
+def fit_models(data, **group):
+    common = {"n_components": 60, "random_state": 0}
+    models = {
+        "TCL": nica.TCL(**common),
+        "TCL, linear form": nica.TCL(**common, n_layers=1),
+        "TCL, shrinkage=False": nica.TCL(**common, n_layers=1, shrinkage=False),
+        "TCL, 3 layers": nica.TCL(**common, n_layers=3, refine=False, max_steps=1600),
+        "PCL, linear form": nica.PCL(**common, n_layers=1),
+        "HMMNICA": nica.HMMNICA(**common),
+    }
+    return {name: model.fit(data, **group) for name, model in models.items()}
+
+
+def one_person(subject, path):
+    prepare()
+    study = load_eegbci(subject, path)
+    return nica.compare(
+        fit_models(study.rest),
+        study.epochs,
+        groups=study.groups,
+        baselines=BASELINES,
+        fit_on=study.rest,
+        C=0.03,
+        **FEATURES,
+    )
+
+
+def group(subjects, path):
+    prepare()
+    raws = [
+        mne.concatenate_raws([read_eegbci_run(s, run, path) for run in (4, 8, 12)])
+        for s in subjects
+    ]
+    epochs = [load_eegbci(s, path, rest_runs=()).epochs for s in subjects]
+    models = fit_models(raws, subjects=subjects)
+    return nica.compare(
+        models,
+        epochs,
+        subjects=subjects,
+        baselines=BASELINES,
+        fit_on=raws,
+        fit_subjects=subjects,
+        C=0.001,
+        **FEATURES,
+    )
+
+
+def show(title, comparison):
+    scores = comparison.to_data_frame()[["score", "low", "high"]]
+    tests = comparison.paired_tests().rename(
+        columns={"difference": "TCL minus it", "low": "from", "high": "to"}
+    )
+    print(f"\n{title}\n{markdown(scores.join(tests.drop(columns='p_holm')))}")
+    print(comparison["TCL"].subject_scores.round(2).to_dict(), flush=True)
+
+
+def main(
+    path: Path,
+    *,
+    with_rest: tuple[int, ...] = (1, 2, 3, 4, 5, 15, 42),
+    in_group: tuple[int, ...] = (1, 2, 3, 4, 5, 6, 7, 8, 15, 42),
+    n_jobs: int = 1,
+):
+    """Print balanced accuracies with 95% intervals over people, and paired tests."""
+    jobs = [delayed(group)(in_group, path), *(delayed(one_person)(s, path) for s in with_rest)]
+    shared, *each = Parallel(n_jobs)(jobs)
+    show("Rest to task", nica.Comparison.over_people(dict(zip(with_rest, each, strict=True))))
+    show("Group", shared)
+
+
+if __name__ == "__main__":
+    cyclopts.run(main)

@@ -1,0 +1,107 @@
+"""CPU time through each interface, as a ratio to a peer or to the usual size."""
+
+import subprocess
+import sys
+import time
+import tracemalloc
+
+import mne
+import numpy as np
+import pandas as pd
+from hmmlearn.hmm import GaussianHMM
+
+import nica_mne as nica
+from benchmarks.timing import markdown, prepare, timed
+from nica_mne.core.gaussian_hmm import Chain, Steps
+
+
+def beside_mne(raw):
+    ica, theirs = timed(mne.preprocessing.ICA(40, method="infomax", rng=0).fit, raw)
+    model, ours = timed(nica.TCL(n_components=40, random_state=0).fit, raw)
+    yield "TCL fit: 40 components, 306 channels, 10 min", "MNE's infomax", ours, theirs
+    for name, inst in (
+        ("Raw", raw),
+        ("Epochs", mne.make_fixed_length_epochs(raw, 2, preload=True)),
+    ):
+        pair = (timed(m.get_sources, inst, repeats=3)[1] for m in (model, ica))
+        yield f"`get_sources`, {name}", "MNE's `ICA.get_sources`", *pair
+    chunk = raw.get_data("meg", stop=16).T
+    deep = nica.TCL(n_components=20, n_layers=24, refine=True, max_steps=2).fit(
+        raw.copy().crop(0, 60)
+    )
+    for name, own in (("linear", model), ("24 layers", deep)):
+        seconds = timed(lambda m=own: [m.transform(chunk) for _ in range(200)])[1] / 200
+        yield f"`transform` of 16 samples, {name}", "their 80 ms", seconds, 0.08
+
+
+def beside_hmmlearn():
+    rng = np.random.default_rng(0)
+    transmat = 0.99 * np.eye(12) + 0.01 / 12
+    chain = Chain(
+        np.full(12, 1 / 12), rng.normal(size=(12, 5)), rng.uniform(0.5, 2, (12, 5)), transmat
+    )
+    peer = GaussianHMM(12, implementation="scaling")
+    peer.startprob_, peer.transmat_, peer.means_, peer.covars_ = (
+        chain.initial,
+        transmat,
+        chain.means,
+        chain.variances,
+    )
+    x = rng.normal(size=(10**6, 5))
+    ours = timed(lambda: chain.infer(Steps.of(x, np.array([[0, len(x)]]))), repeats=2)[1]
+    yield (
+        "Forward-backward: 10^6 samples, 12 states",
+        "hmmlearn, scaling",
+        ours,
+        timed(peer.predict_proba, x, repeats=2)[1],
+    )
+
+
+def at_ten_times(raw):
+    short = raw.copy().crop(0, 60)
+    for estimator in (nica.TCL, nica.PCL, nica.HMMNICA):
+        model = estimator(n_components=20, n_layers=1, random_state=0)
+        yield (
+            f"Linear {estimator.__name__} fit, 10 min",
+            "1 min",
+            *(timed(model.fit, x)[1] for x in (raw, short)),
+        )
+    pair = [mne.make_fixed_length_epochs(x, 1, preload=True) for x in (raw, short)]
+    yield (
+        "`decode`, 600 trials",
+        "60 trials",
+        *(timed(nica.decode, model, e, np.arange(len(e)) % 3)[1] for e in pair),
+    )
+    tracemalloc.start()
+    nica.TCL(n_components=20, n_layers=1).fit(raw)
+    yield (
+        "Peak memory of a linear TCL fit (MB)",
+        "the recording",
+        tracemalloc.get_traced_memory()[1] / 1e6,
+        raw.n_times * 306 * 8 / 1e6,
+    )
+    tracemalloc.stop()
+
+
+def start_up():
+    def wall(code):
+        start = time.perf_counter()
+        subprocess.run([sys.executable, "-c", code], check=True, capture_output=True)
+        return time.perf_counter() - start
+
+    codes = ("from nica_mne.cli.main import main; main(['--help'])", "import torch")
+    yield (
+        "`nica-mne --help` (wall time)",
+        "`import torch`",
+        *(min(map(wall, [code] * 3)) for code in codes),
+    )
+
+
+if __name__ == "__main__":
+    prepare()
+    rest = nica.datasets.simulate_meg_study(
+        rest_duration=600, sfreq=200, n_trials=1, random_state=7
+    ).rest
+    rows = [*beside_mne(rest), *beside_hmmlearn(), *at_ten_times(rest), *start_up()]
+    table = pd.DataFrame(rows, columns=["job", "beside", "ours", "theirs"]).set_index("job")
+    print(markdown(table.assign(ratio=table["ours"] / table["theirs"]), 4))

@@ -1,0 +1,1 @@
+"""Analyses of fitted models that need no labels."""

@@ -1,0 +1,64 @@
+"""Does a method find more in the data than in surrogates that lack what it uses?"""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from joblib import Parallel, delayed
+
+from nica_mne.analysis.refits import Refits
+from nica_mne.estimators.arguments import check_count, generator
+from nica_mne.estimators.nonlinear import NonlinearICA
+
+
+@dataclass(frozen=True, eq=False)
+class SurrogateTest:
+    """The held-out score of a fit to the data, and those of fits to ``null`` data."""
+
+    score: float
+    null_scores: np.ndarray
+    null: str
+
+    @property
+    def p_value(self) -> float:
+        """The share of fits, the real one included, that scored as well as the real one."""
+        return float(1 + (self.null_scores >= self.score).sum()) / (1 + len(self.null_scores))
+
+
+def surrogate_test(
+    model: NonlinearICA,
+    X: Any,
+    n_surrogates: int = 19,
+    *,
+    random_state: Any = 0,
+    n_jobs: int | None = None,
+) -> SurrogateTest:
+    """Repeat the whole fit on ``X`` and on surrogates of it.
+
+    `TCL` and `HMMNICA` get phase-randomised data, which keep all spectra and cross-spectra but are
+    stationary. `PCL` gets data shuffled in time, which keep the distribution of the samples.
+    Every fit makes a quick form of this check with its demixer frozen, in ``identified_``.
+
+    Parameters
+    ----------
+    model : TCL | PCL | HMMNICA
+        Fitted to ``X``.
+    n_surrogates : int
+        The smallest p-value is ``1 / (n_surrogates + 1)``.
+    """
+    if not isinstance(model, NonlinearICA):
+        raise TypeError(
+            f"surrogate_test takes TCL, PCL or HMMNICA, got {type(model).__name__}. For a linear "
+            "model, give one of them n_layers=1."
+        )
+    check_count("n_surrogates", n_surrogates, 1)
+    refits = Refits.of(model, X)
+    stretches, assumption = refits.stretches, model.source_model(refits.stretches)
+
+    def score(rng: np.random.Generator, real: bool) -> float:
+        data = stretches.data if real else assumption.surrogate(stretches.data, rng)
+        return float(refits.fit(data, stretches.bounds, int(rng.integers(2**31))).score_)
+
+    streams = generator(random_state).spawn(n_surrogates + 1)
+    real, *nulls = Parallel(n_jobs)(delayed(score)(rng, i == 0) for i, rng in enumerate(streams))
+    return SurrogateTest(real, np.array(nulls), assumption.null)

@@ -1,0 +1,105 @@
+"""The trainer: divergence, restarts, devices and what it reports."""
+
+import numpy as np
+import pytest
+import torch
+from sklearn.exceptions import ConvergenceWarning
+from torch.utils._python_dispatch import TorchDispatchMode
+
+import nica_mne as nica
+from nica_mne.core import demixers
+from nica_mne.core.trainer import Training
+from nica_mne.datasets import simulate_tcl
+from tests.helpers import NONLINEAR, make, make_raw
+
+BENT = simulate_tcl(3, 12, 500, random_state=0)
+
+
+@pytest.mark.parametrize("refine", [True, False])
+def test_divergence_never_gives_nan(refine, monkeypatch):
+    for network in demixers.NETWORKS.values():
+        monkeypatch.setattr(network, "rate", 1e6)
+    model = nica.TCL(**BENT.params, n_layers=6, refine=refine, max_steps=400, random_state=0)
+    with pytest.warns(ConvergenceWarning, match="diverged"):
+        sources = model.fit_transform(BENT.X)
+    assert nica.mcc(sources, BENT.sources) > 0.7
+
+
+def test_too_few_steps_warn_whatever_the_log_level():
+    with pytest.warns(ConvergenceWarning, match="max_steps"):
+        model = nica.TCL(**BENT.params, max_steps=200, verbose="error", random_state=0).fit(BENT.X)
+    assert max(tried["steps"] for tried in model.candidates_) == 200
+
+
+@pytest.mark.parametrize("name", NONLINEAR)
+def test_the_best_restart_is_kept(name, monkeypatch):
+    runs, result = [], Training.result
+    monkeypatch.setattr(Training, "result", lambda self: runs.append(self) or result(self))
+    model = make(name, n_restarts=3, max_steps=100).fit(make_raw())
+    best = runs[-1].best
+    assert len(set(best.losses)) == 3
+    kept = next(iter(model._network.weights.values()))
+    assert any(value[[best.losses.argmin()]].equal(kept) for value in best.values)
+    assert model.n_layers_ == 3
+
+
+@pytest.mark.parametrize(
+    ("name", "params"), [*((name, {}) for name in NONLINEAR), ("PCL", {"refine": False})]
+)
+def test_a_step_could_be_captured_as_a_graph(name, params, monkeypatch):
+    """On the meta device any reading back fails, and any tensor left on the CPU shows."""
+    runs, result = [], Training.result
+    monkeypatch.setattr(Training, "result", lambda self: runs.append(self) or result(self))
+    make(name, n_restarts=2, **params).fit(make_raw())
+    old, devices = runs[-1], set()
+    monkeypatch.setattr(Training, "_checkpoint", lambda self: None)
+    run = Training(
+        old.network,
+        old.head,
+        old.model,
+        old.data,
+        np.random.default_rng(0),
+        torch.device("meta"),
+        None,
+    )
+
+    class Watch(TorchDispatchMode):
+        def __torch_dispatch__(self, func, types, args=(), kwargs=None):
+            devices.update(x.device.type for x in args if isinstance(x, torch.Tensor))
+            return func(*args, **(kwargs or {}))
+
+    with Watch():
+        run._update()
+    assert devices == {"meta"}
+
+
+@pytest.mark.skipif(not torch.cuda.is_available(), reason="no GPU")
+def test_training_on_a_gpu(tmp_path):
+    model = nica.TCL(**BENT.params, device="cuda", random_state=0).fit(BENT.X)
+    model.save(tmp_path / "m.safetensors")
+    assert (
+        nica.mcc(nica.read_nica(tmp_path / "m.safetensors").transform(BENT.X), BENT.sources) > 0.95
+    )
+
+
+@pytest.mark.parametrize(
+    "params",
+    [
+        {"device": "cuda:99"},
+        {"device": "tpu"},
+        {"n_layers": 0},
+        {"refine": "yes"},
+        {"max_steps": 0},
+        {"n_restarts": 10**6},
+    ],
+    ids=str,
+)
+def test_wrong_settings_are_named(params):
+    with pytest.raises(ValueError, match=next(iter(params))):
+        nica.TCL(**params).fit(BENT.X)
+
+
+@pytest.mark.parametrize("verbose", [True, False])
+def test_the_progress_bar_follows_verbose(verbose, capsys):
+    make("TCL", verbose=verbose).fit(make_raw())
+    assert ("likelihood fit" in capsys.readouterr().err) is verbose

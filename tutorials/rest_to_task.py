@@ -1,0 +1,39 @@
+"""
+From rest to task
+=================
+
+Learn sources from a resting recording, without labels, and check them by decoding a task.
+The data are simulated MEG, so this runs offline.
+"""
+
+# %%
+# Filter the rest and the task alike, and make Epochs with ``baseline=None``: a nonlinear map
+# commutes with neither step. The simulated study comes prepared that way.
+import nica_mne as nica
+
+study = nica.datasets.simulate_meg_study(random_state=0)
+
+# %%
+# The summary says whether a network was kept, and whether the method found anything at all.
+model = nica.TCL(n_components=20, random_state=0).fit(study.rest)
+print(model.summary())
+
+# %%
+# Sources come back as MNE objects. Only a simulation lets us compare them with the truth.
+sources = model.get_sources(study.epochs)
+sources["visual"].average(picks="all").plot(picks="all", show=False)
+print(f"MCC {nica.mcc(model.transform(study.task), study.task_sources):.2f}")
+
+# %%
+# A score means little without baselines on the same folds.
+comparison = nica.compare(
+    model, study.epochs, baselines=["sensors", "linear ICA"], fit_on=study.rest
+)
+print(comparison)
+print(comparison.paired_tests())
+comparison.plot()
+comparison["TCL"].plot()
+
+# %%
+# When does the information appear?
+nica.decode_over_time(model, study.epochs).plot()
