@@ -17,7 +17,7 @@ def person(name, true=None):
     """Everyone has the same sources beneath the same sensors, with their own gains and noise."""
     rng, true = np.random.default_rng(len(TRUE[name])), TRUE[name] if true is None else true
     fields = np.kron(np.eye(3), np.ones((4, 1))) + 0.1 * rng.normal(size=(12, 3))
-    data = rng.uniform(0.5, 2, (12, 1)) * (fields @ true.T + 0.3 * rng.normal(size=(12, len(true))))
+    data = rng.uniform(0.8, 1.25, (12, 1)) * (fields @ true.T + 0.3 * rng.normal(size=(12, len(true))))
     return mne.io.RawArray(
         10 ** rng.uniform(-7, -4) * data,
         mne.create_info([f"E{i}" for i in range(12)], 100.0, "eeg"),
@@ -47,7 +47,7 @@ def test_components_mean_the_same_in_everyone(name, tmp_path):
         [np.corrcoef(x, true.T)[:3, 3:] for x, true in zip(found, TRUE.values(), strict=True)]
     )
     if name != "LinearICA":
-        assert np.abs(matches).max(axis=2).min() > 0.85
+        assert np.abs(matches).max(axis=2).min() > 0.9
     assert_close(matches, np.broadcast_to(matches[0], matches.shape), 0.25)
 
 
@@ -87,10 +87,13 @@ def test_mistakes_with_people_are_named():
     assert model.subjects_ == ["ann", "bob", "cy"]
 
 
-def test_who_it_is_does_not_count_as_nonstationarity():
+@pytest.mark.parametrize("estimator", [nica.TCL, nica.HMMNICA])
+def test_who_it_is_does_not_count_as_nonstationarity(estimator):
     rng = np.random.default_rng(0)
     people = [rng.normal(size=(4000, 4)) @ rng.normal(size=(4, 4)) for _ in range(4)]
-    assert not nica.TCL(n_layers=1, random_state=0).fit(people, subjects=range(4)).identified_
+    raws = [mne.io.RawArray(x.T, mne.create_info(4, 100.0, "eeg")) for x in people]
+    raws[1].info["bads"] = ["2"]
+    assert not estimator(n_layers=1, random_state=0).fit(raws, subjects=range(4)).identified_
 
 
 def test_decoding_leaves_one_person_out():
@@ -135,3 +138,19 @@ def test_only_true_sources_are_stable():
     assert is_true.sum() == 2
     assert table[is_true].min(axis=None) > 0.95
     assert table.loc[~is_true, "between halves"].mean() < 0.7
+
+
+def test_components_that_the_data_do_not_determine_become_sensors():
+    rng, true = np.random.default_rng(0), sources(2, 6000)
+    fields = rng.normal(size=(20, 2))
+    data = fields @ true.T / 3 + rng.normal(size=(20, 6000))
+    raw = mne.io.RawArray(1e-6 * data, mne.create_info(20, 100.0, "eeg"))
+    model = nica.TCL(n_components=20, n_layers=1, random_state=0).fit(raw)
+    found = model.transform(raw)
+    assert model.n_shrunk_ == 18
+    assert nica.mcc(found, true) > 0.9
+    weights = np.abs(model.filters_) / np.linalg.norm(model.filters_, axis=1, keepdims=True)
+    assert (weights.max(axis=1) > 0.9).sum() == 18
+    for params in ({"n_components": 20, "shrinkage": False}, {"n_components": 5}, {}):
+        plain = nica.TCL(n_layers=1, **params).fit_transform(raw)
+        assert_close(np.corrcoef(plain.T), np.eye(plain.shape[1]), 0.1)

@@ -35,7 +35,7 @@ def test_too_few_steps_warn_whatever_the_log_level():
 def test_the_best_restart_is_kept(name, monkeypatch):
     runs, result = [], Training.result
     monkeypatch.setattr(Training, "result", lambda self: runs.append(self) or result(self))
-    model = make(name, n_restarts=3, max_steps=100).fit(make_raw())
+    model = make(name, n_restarts=3, max_steps=200).fit(BENT.X)
     best = runs[-1].best
     assert len(set(best.losses)) == 3
     kept = next(iter(model._network.weights.values()))

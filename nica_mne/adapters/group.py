@@ -1,12 +1,14 @@
 """Several people in one space: each is whitened by their own covariance, without labels."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
 from nica_mne.adapters.recordings import Recording
 from nica_mne.adapters.reduce import Survey
+from nica_mne.core.stretches import Stretches
 from nica_mne.core.whitening import peak_signs, principal_axes
 
 _LEAST_SHARED = 0.5
@@ -49,7 +51,7 @@ def check_overlap(found: Survey, channels: Sequence[str], who: str) -> None:
 
 
 def shared_whitener(surveys: Sequence[Survey], channels: Sequence[str]) -> np.ndarray:
-    """Give filters from the aligned channels to white components that most people have.
+    """Give filters from the aligned channels to the orthogonal directions that most people have.
 
     Once aligned, all directions are equally strong; they are ordered by their strength before.
     """
@@ -63,6 +65,25 @@ def shared_whitener(surveys: Sequence[Survey], channels: Sequence[str]) -> np.nd
     rank = min(
         int((presence > _LEAST_SHARED * presence[0]).sum()), max(len(f.axes) for f in surveys)
     )
-    white = axes[:rank] / np.sqrt(presence[:rank])[:, None]
-    filters = np.linalg.eigh(white @ original @ white.T)[1].T[::-1] @ white
+    filters = np.linalg.eigh(axes[:rank] @ original @ axes[:rank].T)[1].T[::-1] @ axes[:rank]
     return filters * peak_signs(filters)[:, None]
+
+
+def fill_gaps(
+    stretches: Stretches, presence: Sequence[np.ndarray], rng: np.random.Generator
+) -> Stretches:
+    """Put white noise in the directions that a person lacks, as where a channel is bad.
+
+    Left silent, they would tell who it is, which a method would take for changing variance.
+    ``presence`` holds each person's covariance in the shared space.
+    """
+    data = stretches.data
+    for person, covariance in enumerate(presence):
+        lacking, directions = np.linalg.eigh(np.eye(len(covariance)) - covariance)
+        noise = (directions * np.sqrt(lacking.clip(0)))[:, lacking > 0.01].T
+        if len(noise):
+            data = data.copy() if data is stretches.data else data
+            own = stretches.bounds[stretches.people == person]
+            part = data[own[0, 0] : own[-1, 1]]
+            part += rng.normal(size=(len(part), len(noise))) @ noise
+    return replace(stretches, data=data)

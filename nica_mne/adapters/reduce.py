@@ -65,7 +65,7 @@ class Survey:
     def aligner(self, channels: Sequence[str]) -> np.ndarray:
         """Give the filters to white signals that are as close as can be to a group's channels.
 
-        This symmetric whitening removes a person's own gains and field spread, yet keeps each
+        This symmetric whitening removes a person's own scale and field spread, yet keeps each
         output on its sensor, so outputs mean much the same in everyone.
         """
         return self.axes_among(channels).T @ self.whitener

@@ -50,11 +50,11 @@ def demo(
 
     study: nica.datasets.Study
     if data == "simulated":
-        study, n_components = nica.datasets.simulate_meg_study(random_state=seed), 20
+        study = nica.datasets.simulate_meg_study(random_state=seed)
     else:
-        study, n_components = nica.datasets.load_eegbci(subject, path), None
+        study = nica.datasets.load_eegbci(subject, path)
     print(f"{study.description}.\n\nFitting on rest...", flush=True)
-    model = getattr(nica, _ESTIMATORS[method])(n_components=n_components, random_state=seed)
+    model = getattr(nica, _ESTIMATORS[method])(n_components=20, random_state=seed)
     model.fit(study.rest)
 
     print("\nDecoding the task...", flush=True)

@@ -121,8 +121,13 @@ def search(
     note = ""
     if settings.n_layers is None:
         least = _LEAST_SAMPLES_PER_COMPONENT * n_components
-        if n_components < 2 or len(data) < least:
-            note = f"it takes two components or more, and {least} samples"
+        if n_components < 2:
+            note = "it takes two components or more"
+        elif len(data) < least:
+            note = (
+                f"{n_components} components take {model.stretches.describe(least)} of data, and "
+                f"there are {model.stretches.describe(len(data))}"
+            )
         else:
             note = model.obstacle(n_components) or ""
     tried = [linear]
@@ -280,4 +285,4 @@ def _default_depth(n_components: int) -> int:
 
 
 def _default_steps(n_components: int) -> int:
-    return int(np.clip(800 * n_components, 8000, 16000))
+    return int(np.clip(800 * n_components, 10000, 16000))

@@ -26,7 +26,7 @@ def shrink_to_sensors(model: SegmentScales, filters: np.ndarray) -> tuple[np.nda
     if sensors is None or not _LEAST_SENSORS <= sensors.shape[1] <= 2 * n_components:
         return filters, 0
     reliability = _reliability(model, filters)
-    if np.median(reliability) > 0.5:
+    if np.median(reliability) > np.mean(_RAMP):
         return filters, 0
     filters = np.pad(filters, [(0, 0), (0, len(sensors) - filters.shape[1])])
     nearest = _matches(filters, sensors.T)

@@ -22,9 +22,8 @@ _PERIOD = 200
 
 @dataclass(frozen=True)
 class Checkpoint:
-    """Each restart's held-out loss after some steps, and the parameters that gave it."""
+    """Each restart's held-out loss, and the parameters that gave it."""
 
-    step: int
     losses: np.ndarray
     values: list[Tensor]
 
@@ -64,7 +63,7 @@ class Training:
         self._index = self._held_out[0].clone()
         self._run_step = _Replayed(self._update) if device.type == "cuda" else self._update
         self._observed = 0
-        self._last = self.best = self._checkpoint()
+        self.best = self._checkpoint()
 
     def hold(self, n_steps: int) -> float:
         """Train at the full rate, and give the held-out loss of the averaged parameters."""
@@ -102,11 +101,12 @@ class Training:
         losses = []
         for steps in np.array_split(np.arange(n_steps), n_periods):
             mean = self._period([schedule(int(done)) for done in steps])
-            self._last = self._mend(self._checkpoint(mean if average else None))
-            losses.append(float(self._last.losses.min()))
+            now = self._checkpoint(mean if average else None)
+            self._mend(now)
+            losses.append(float(now.losses.min()))
             self.history.append((self.step, losses[-1]))
-            self._progress.update(len(steps))
             self._progress.set_postfix(held_out_loss=f"{losses[-1]:.3f}", refresh=False)
+            self._progress.update(len(steps))
         return min(losses)
 
     def _period(self, factors: list[float]) -> list[Tensor]:
@@ -136,15 +136,13 @@ class Training:
         self._load(values)
         losses = torch.stack([self.loss(index, exact=True) for index in self._held_out]).mean(dim=0)
         self._load(current)
-        return Checkpoint(
-            self.step, losses.nan_to_num(np.inf, np.inf, np.inf).cpu().numpy(), values
-        )
+        return Checkpoint(losses.nan_to_num(np.inf, np.inf, np.inf).cpu().numpy(), values)
 
-    def _mend(self, now: Checkpoint) -> Checkpoint:
+    def _mend(self, now: Checkpoint) -> None:
         """Remember each restart's best, and send one that has diverged back to it, slower."""
         better = torch.from_numpy(now.losses < self.best.losses).to(self._index.device)
         values = [_where(better, *pair) for pair in zip(now.values, self.best.values, strict=True)]
-        self.best = Checkpoint(now.step, np.minimum(now.losses, self.best.losses), values)
+        self.best = Checkpoint(np.minimum(now.losses, self.best.losses), values)
         lost = ~(now.losses < self.best.losses + self.data.shape[1])
         if lost.any():
             mask = torch.from_numpy(lost).to(self._index.device)
@@ -152,7 +150,6 @@ class Training:
             self._optimiser.forget(mask)
             self.n_recoveries += 1
             self._rate *= 1 - 0.5 * lost.mean()
-        return now
 
     def _copy(self) -> list[Tensor]:
         return [p.detach().clone() for p in self._optimiser.parameters]

@@ -14,7 +14,13 @@ from sklearn.utils.validation import check_is_fitted
 from nica_mne.adapters.channels import listed
 from nica_mne.adapters.conditions import refuse_evoked
 from nica_mne.adapters.export import source_names, to_array, to_mne
-from nica_mne.adapters.group import by_subject, check_overlap, shared_channels, shared_whitener
+from nica_mne.adapters.group import (
+    by_subject,
+    check_overlap,
+    fill_gaps,
+    shared_channels,
+    shared_whitener,
+)
 from nica_mne.adapters.recordings import Recording, as_recordings, is_several
 from nica_mne.adapters.reduce import Survey, find_good, reduce, survey
 from nica_mne.adapters.sensors import Sensors
@@ -28,7 +34,7 @@ from nica_mne.estimators import model_file
 from nica_mne.estimators.arguments import check_count, check_positive, generator, one_thread
 from nica_mne.estimators.person import Person
 
-MOST_DEFAULT_COMPONENTS = 64
+_DEFAULT_COMPONENTS, _SECONDS_PER_COMPONENT = (32, 64), 4
 _SAMPLES_PER_DIMENSION = 20
 
 
@@ -39,8 +45,8 @@ class BaseICA(TransformerMixin, BaseEstimator):
     Parameters
     ----------
     n_components : int | None
-        The number of sources, at most the rank. None takes the rank, up to 64 and to what the
-        length of the data supports.
+        The number of sources, at most the rank. None takes the rank up to 32, and beyond that
+        one for every 4 s of data, up to 64.
     picks : str | list | slice | None
         Channel types, names or numbers. None takes the brain channels. Bad channels are always
         left out.
@@ -263,17 +269,23 @@ class BaseICA(TransformerMixin, BaseEstimator):
         whitener = self._supported(shared_whitener(surveys, self._channels), surveys)
         entries = [whitener @ found.aligner(self._channels) for found in surveys]
         stretches = reduce(list(zip(surveys, entries, strict=True)), self.sfreq_)
-        most = self.n_components or min(len(whitener), MOST_DEFAULT_COMPONENTS)
+        seconds = self.n_samples_ / (self.sfreq_ or 1)
+        usual = int(np.clip(seconds / _SECONDS_PER_COMPONENT, *_DEFAULT_COMPONENTS))
+        most = self.n_components or min(len(whitener), usual)
         colouring = np.sum([found.colouring(self._channels) for found in surveys], axis=0)
         sensors = None if self._conditions is None else whitener @ square_root(colouring)
-        demixer = self._demix(replace(stretches, sensors=sensors), most, rng)
+        presence = [
+            entry @ found.covariance @ entry.T
+            for found, entry in zip(surveys, entries, strict=True)
+        ]
+        demixer = self._demix(
+            fill_gaps(replace(stretches, sensors=sensors), presence, rng), most, rng
+        )
 
         # Components come strongest first, positive at their strongest channel, of unit variance.
         sources = demixer(stretches.data)
         mean, scale = sources.mean(axis=0, dtype=float), sources.std(axis=0, dtype=float)
-        maps = (
-            (sources.T @ stretches.data / scale[:, None]) @ np.linalg.pinv(whitener).T @ colouring
-        )
+        maps = (sources.T @ stretches.data / scale[:, None]) @ whitener @ colouring
         order = np.argsort(-(maps**2).sum(axis=1), kind="stable")
         arrange = np.diag(peak_signs(maps) / scale)[order]
         self.n_components_ = len(order)

@@ -26,8 +26,8 @@ class TCL(NonlinearICA):
         False trains the published segment classifier, True fits the same source model by exact
         likelihood, and "auto" keeps the better; a tie goes to the likelihood, which keeps signs.
     shrinkage : bool
-        Where a linear model has about as many components as the recording has sensors, and most
-        of them do not come back in both halves of the data, move those to their nearest sensors.
+        Where ``n_components`` asks a linear model for about as many as there are sensors, and
+        most do not come back in both halves of the data, move those to their nearest sensors.
         They are then correlated, as sensors are. Arrays are never shrunk.
 
     Attributes
@@ -56,7 +56,7 @@ class TCL(NonlinearICA):
 
     def _adjust(self, model: SegmentScales, demixer: Demixer) -> Demixer:
         self.n_shrunk_ = 0
-        if not self.shrinkage or demixer.network is not None:
+        if not self.shrinkage or self.n_components is None or demixer.network is not None:
             return demixer
         filters, self.n_shrunk_ = shrink_to_sensors(model, demixer.filters)
         if self.n_shrunk_:

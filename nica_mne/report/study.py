@@ -41,6 +41,7 @@ def write_report(
             ),
         ),
         "Summary",
+        tags=("summary",),
     )
     split = "contiguous in time" if study.groups is None else "of whole runs"
     report.add_html(
@@ -56,6 +57,7 @@ def write_report(
         + _table(comparison.paired_tests()),
         "Scores",
         section="Decoding",
+        tags=("decoding",),
     )
     figures = [
         (comparison.plot(show=False), "Beside the baselines", "Decoding", "Bars pool all trials."),
@@ -72,7 +74,14 @@ def write_report(
             caption = "Each source's covariance with the sensors, strongest first."
             figures.append((figure, f"Maps ({kind})", "Sources", caption))
     for figure, title, section, caption in figures:
-        report.add_figure(figure, title, section=section, caption=caption, image_format="png")
+        report.add_figure(
+            figure,
+            title,
+            section=section,
+            caption=caption,
+            tags=(section.lower(),),
+            image_format="png",
+        )
         plt.close(figure)
     report.add_html(
         _paragraphs(
@@ -82,6 +91,7 @@ def write_report(
         + report_fit,
         "What was fitted",
         section="Sources",
+        tags=("sources",),
     )
     report.save(fname, open_browser=False, verbose="warning")
 
@@ -93,9 +103,9 @@ def _paragraphs(*texts: str) -> str:
 def _table(table: pd.DataFrame) -> str:
     return table.reset_index().to_html(
         index=False,
-        float_format="{:.3f}".format,
+        float_format=lambda value: "<0.001" if 0 < value < 0.0005 else f"{value:.3f}",
         na_rep="",
         border=0,
         justify="left",
-        classes="table table-sm w-auto",
+        classes="table w-auto",
     )

@@ -10,7 +10,9 @@ def begin(axes: Any, size: tuple[float, float], n_columns: int = 1, n_rows: int 
     if axes is None:
         import matplotlib.pyplot as plt
 
-        axes = plt.subplots(n_rows, n_columns, figsize=size, layout="constrained")[1]
+        # mne.Report shears an image whose width in pixels is a hair under a whole number.
+        figsize = tuple(np.ceil(4 * np.array(size)) / 4)
+        axes = plt.subplots(n_rows, n_columns, figsize=figsize, layout="constrained")[1]
     return list(np.ravel(axes))
 
 

@@ -20,7 +20,7 @@ def plot_decoding(
 ) -> Any:
     """Draw a confusion matrix and, given two axes or none, the score among its permutations."""
     n_panels = 2 if len(null) else 1
-    matrix, *others = begin(axes, (4.6 * n_panels, 4.2), n_panels)
+    matrix, *others = begin(axes, (4.5 * n_panels, 4.25), n_panels)
     shares = confusion / confusion.sum(axis=1, keepdims=True)
     matrix.imshow(shares, vmin=0, vmax=1, cmap="Blues")
     if len(classes) <= 15:

@@ -80,7 +80,8 @@ class Autoregression(SourceModel):
         self, data: np.ndarray, filters: np.ndarray, rng: np.random.Generator, final: bool = False
     ) -> np.ndarray:
         start, starts = filters, self._starts[2 if final else 0]
-        index = self.offsets[:, None] + spread(starts, _FITTED_SAMPLES // self.context.shape[1])
+        n_windows = -(-min(_FITTED_SAMPLES, 2 * len(starts)) // self.context.shape[1])
+        index = self.offsets[:, None] + spread(starts, n_windows)
         x = torch.from_numpy(data[index.ravel()].T.copy())
         present = x.unflatten(1, index.shape)[:, -self.context.shape[1] :].flatten(1)
         covariance = (present @ present.T / present.shape[1]).double()
@@ -188,8 +189,8 @@ def plan_lags(stretches: Stretches, lags: list[float] | None) -> np.ndarray:
         raise ValueError(
             f"The data are too short for lags up to {stretches.describe(reach)}: that takes at "
             f"least {stretches.describe(5 * (reach + 1))}, in unbroken stretches of "
-            f"{stretches.describe(reach + 1)} or more. There are {stretches.describe(sizes.sum())}, "
-            f"and the longest stretch is {stretches.describe(sizes.max())}."
+            f"{stretches.describe(reach + 1)} or more. There are "
+            f"{stretches.describe(sizes.sum())}, and the longest is {stretches.describe(sizes.max())}."
         )
     return samples
 

@@ -17,6 +17,7 @@ from nica_mne.core.stretches import (
     from_lengths,
     hold_out_spans,
     indices,
+    inside,
     lengths,
     spread,
     tile,
@@ -191,7 +192,8 @@ def plan_states(
     if len(stretches.data) < (needed := _SAMPLES_PER_STATE * (n_states or least)):
         raise ValueError(
             f"The data are too short: {n_states or least} states take at least "
-            f"{stretches.describe(needed)}, and there are {stretches.describe(len(stretches.data))}."
+            f"{stretches.describe(needed)}, and there are "
+            f"{stretches.describe(len(stretches.data))}."
         )
     return HiddenStates(stretches, n_states, emissions), n_components
 
@@ -201,8 +203,14 @@ def swings_briefly(stretches: Stretches) -> bool:
     correlation = autocorrelation(stretches)
     if len(correlation) < 100:
         return False
+
+    def strongest(lag: int) -> float:
+        index = spread(inside(stretches.bounds, lag), 50_000)
+        product = stretches.data[index].T @ stretches.data[index - lag] / len(index)
+        return float(np.linalg.eigvalsh(product + product.T)[-1] / 2)
+
     oscillates = correlation.min(axis=0).mean() < -0.25
-    return bool(oscillates or (correlation[1].max() > 0.3 and correlation[10].max() < 0.2))
+    return bool(oscillates or strongest(10) < min(0.25, strongest(1) / 2))
 
 
 def _hedged(posterior: Posterior) -> np.ndarray:

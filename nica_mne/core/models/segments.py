@@ -139,7 +139,7 @@ def plan_segments(
         raise ValueError(
             f"The data are too short: {n_components} component(s) need at least {least} segments, "
             f"which is {stretches.describe(least * length)}, and there are {n_segments} of "
-            f"{stretches.describe(length)}. Give more data, or lower segment_length or n_components."
+            f"{stretches.describe(length)}. Lower segment_length or n_components."
         )
     return SegmentScales(stretches, length), n_components
 
