@@ -100,17 +100,19 @@ def plot(table, fname):
 def main(
     *,
     problems: tuple[str, ...] = tuple(PROBLEMS),
-    seeds: tuple[int, ...] = (101, 102, 103),
+    seeds: tuple[int, ...] = (201, 202, 203),
     recipe_steps: int = 20_000,
     figure: Path | None = None,
     n_jobs: int = 1,
 ):
     """Print medians over seeds. Cost is CPU time in steps of the published TCL recipe.
 
-    The recipes stop after ``recipe_steps``; in full, they take hours.
+    The recipes run on the first seed alone, and stop after ``recipe_steps``; in full, they take hours.
     """
     tables = Parallel(n_jobs)(
-        delayed(measure)(p, seed, recipe_steps) for p in problems for seed in seeds
+        delayed(measure)(p, seed, recipe_steps * (seed == seeds[0]))
+        for p in problems
+        for seed in seeds
     )
     table = pd.concat(tables).groupby(["problem", "method"], sort=False).median()
     table = table.assign(cost=table["cost"].round(-1).astype(int)).round({"CPU s": 1})

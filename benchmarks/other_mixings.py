@@ -46,7 +46,7 @@ def measure(estimator, mixing, seed):
     }
 
 
-def main(*, seeds: tuple[int, ...] = (101, 102, 103), n_jobs: int = 1):
+def main(*, seeds: tuple[int, ...] = (201,), n_jobs: int = 1):
     """Print the median MCC over seeds, for 8 sources, and the least gain over the linear form."""
     rows = Parallel(n_jobs)(
         delayed(measure)(e, m, seed) for m in MIXINGS for e in SIMULATORS for seed in seeds

@@ -17,7 +17,9 @@ def person(name, true=None):
     """Everyone has the same sources beneath the same sensors, with their own gains and noise."""
     rng, true = np.random.default_rng(len(TRUE[name])), TRUE[name] if true is None else true
     fields = np.kron(np.eye(3), np.ones((4, 1))) + 0.1 * rng.normal(size=(12, 3))
-    data = rng.uniform(0.8, 1.25, (12, 1)) * (fields @ true.T + 0.3 * rng.normal(size=(12, len(true))))
+    data = rng.uniform(0.8, 1.25, (12, 1)) * (
+        fields @ true.T + 0.3 * rng.normal(size=(12, len(true)))
+    )
     return mne.io.RawArray(
         10 ** rng.uniform(-7, -4) * data,
         mne.create_info([f"E{i}" for i in range(12)], 100.0, "eeg"),

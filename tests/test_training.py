@@ -103,3 +103,12 @@ def test_wrong_settings_are_named(params):
 def test_the_progress_bar_follows_verbose(verbose, capsys):
     make("TCL", verbose=verbose).fit(make_raw())
     assert ("likelihood fit" in capsys.readouterr().err) is verbose
+
+
+@pytest.mark.parametrize("estimator", [nica.TCL, nica.PCL, nica.HMMNICA])
+def test_the_scale_of_a_flow_does_not_wander(estimator):
+    x = make_raw(("eeg",) * 3, 6000).get_data().T
+    model = estimator(n_layers=24, max_steps=1600, random_state=0)
+    model.set_params(**({"n_states": 5} if estimator is nica.HMMNICA else {"refine": True})).fit(x)
+    assert 0.1 < np.linalg.norm(model._closing, axis=1).min()
+    assert np.linalg.norm(model._closing, axis=1).max() < 10

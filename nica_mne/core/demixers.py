@@ -14,7 +14,7 @@ from nica_mne.core.bends import bend_stack
 
 _LEAST_WIDTH = 0.003
 # Activations learn at this fraction of the matrices' rate: faster, their noise stalls deep fits.
-_BEND_PACE = 0.22
+_BEND_PACE = 0.25
 
 
 class Network(nn.Module):
@@ -60,7 +60,7 @@ class Flow(Network):
 
     kind = "flow"
     matrices = ("layers",)
-    rate = 0.07
+    rate = 0.06
     inverse: Tensor
     from_logs: Tensor
     to_shapes: Tensor

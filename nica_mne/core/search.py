@@ -24,7 +24,7 @@ _ERRORS, _MARGINS = 2.0, {"likelihood": 0.03, "contrastive": 0.15}
 # levelled off; over the second, a network goes on although it is not winning yet.
 _LEVEL, _STEEP = 0.002, 0.04
 # A run whose score grows by this share a stage as its usual steps end gets this many times them.
-_GROWTH, _EXTENSION = 0.12, 3
+_GROWTH, _EXTENSION = 0.12, 4
 
 
 @dataclass(frozen=True)
@@ -210,7 +210,7 @@ def _train(
         rising = now.score > (1 + _GROWTH) * before.score and now.beats(before, model.ceiling)
         stage = max(run.step // 2, 2 * _PROBE_STEPS)
         limit = most // 2 if rising and run.step + stage >= limit else limit
-        if run.step >= limit or (run.step > _PROBE_STEPS and fall < _LEVEL):
+        if run.step >= limit or (run.step >= usual // 4 and fall < _LEVEL):
             break
         loss = run.best.losses.min()
         fall = (loss - run.hold(min(stage, limit - run.step))) / n_components

@@ -10,10 +10,10 @@ from collections.abc import Sequence
 import torch
 from torch import Tensor
 
-_MOMENTUM, _MEMORY = 0.98, 0.99
+_MOMENTUM, _MEMORY = 0.98, 0.97
 # Adam moves equally far in every direction, which keeps stiff ones from settling. Above this
 # gradient size the step shrinks with it instead, as a natural gradient's does.
-_STIFF = 0.3
+_STIFF = 2.0
 
 
 class Soap:

@@ -16,7 +16,7 @@ from nica_mne.core.soap import Soap
 _BATCH = 512
 _HELD_OUT_BATCHES = 16
 _WARM_UP = 100
-_REFRESH_EVERY = 20
+_REFRESH_EVERY = 10
 _PERIOD = 200
 
 
@@ -122,7 +122,7 @@ class Training:
             self._index.copy_(batch)
             self._optimiser.prepare(self._rate * min(factors[i], self.step / _WARM_UP))
             self._run_step()
-            if self.step % _REFRESH_EVERY == 0 or self.step in (1, 3, 9):
+            if self.step % _REFRESH_EVERY == 0 or self.step in (1, 3):
                 self._optimiser.refresh()
                 self.network.refresh()
             if (left := len(factors) - 1 - i) % 5 == 0 and left <= len(factors) // 3:

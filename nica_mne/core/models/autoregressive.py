@@ -12,6 +12,7 @@ from nica_mne.core.models.base import (
     SourceModel,
     classification_gains,
     power,
+    tether,
 )
 from nica_mne.core.stretches import (
     Stretches,
@@ -190,7 +191,8 @@ def plan_lags(stretches: Stretches, lags: list[float] | None) -> np.ndarray:
             f"The data are too short for lags up to {stretches.describe(reach)}: that takes at "
             f"least {stretches.describe(5 * (reach + 1))}, in unbroken stretches of "
             f"{stretches.describe(reach + 1)} or more. There are "
-            f"{stretches.describe(sizes.sum())}, and the longest is {stretches.describe(sizes.max())}."
+            f"{stretches.describe(sizes.sum())}, and the longest stretch is "
+            f"{stretches.describe(sizes.max())}."
         )
     return samples
 
@@ -222,7 +224,8 @@ class _Conditional(Head):
         self.shape = parameter(np.tile(shape[..., None, None], (n_restarts, 1, 1, 1, 1)))
 
     def forward(self, sources: Tensor, index: Tensor) -> Tensor:
-        return self.cost(sources[:, :, self.modelled], *self.predict(sources)).mean(dim=(1, 2))
+        now = sources[:, :, self.modelled]
+        return self.cost(now, *self.predict(sources)).mean(dim=(1, 2)) + tether(now.flatten(2))
 
     def predict(self, sources: Tensor) -> tuple[Tensor, Tensor]:
         """Give the mean and log-scale of each modelled sample."""

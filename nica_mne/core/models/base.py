@@ -141,6 +141,15 @@ def power(x: Tensor, exponent: Tensor) -> Tensor:
     return ((x * x + 1e-6).log() * (exponent / 2)).exp()
 
 
+def tether(sources: Tensor) -> Tensor:
+    """Penalise (n_restarts, n_components, n_samples) for leaving zero mean and unit power.
+
+    Where a likelihood leaves scale or offset free, they wander until they overflow.
+    """
+    level = (sources * sources).mean(dim=2)
+    return 0.1 * (level.log() ** 2 + sources.mean(dim=2) ** 2 / level).sum(dim=1)
+
+
 def least_regimes(n_components: int) -> int:
     """Give the fewest regimes in which each component can be loud or quiet in its own pattern."""
     return int(np.ceil(np.log2(n_components + 2)))

@@ -9,7 +9,7 @@ from torch import Tensor
 from nica_mne.core.diagonalise import diagonalise
 from nica_mne.core.gaussian_hmm import Chain, Counts, Emissions, Steps, expect_maximise, seed_states
 from nica_mne.core.hmm import Posterior
-from nica_mne.core.models.base import Head, SourceModel, least_regimes, standard_error
+from nica_mne.core.models.base import Head, SourceModel, least_regimes, standard_error, tether
 from nica_mne.core.models.segments import separate_by_variance, variance_floor
 from nica_mne.core.stretches import (
     Stretches,
@@ -263,4 +263,5 @@ class _Expected(Head):
         if self._model.emissions == "mean":
             scatter, sizes = scatter.sum(dim=2, keepdim=True), sizes.sum(dim=2, keepdim=True)
         variances = (scatter.clamp(min=0) + 0.01 * overall) / (sizes + 0.01)
-        return (variances.log() * sizes).sum(dim=(1, 2)) / (2 * sizes.sum(dim=(1, 2)))
+        loss = (variances.log() * sizes).sum(dim=(1, 2)) / (2 * sizes.sum(dim=(1, 2)))
+        return loss + tether(x)
