@@ -107,7 +107,7 @@ def main(
 ):
     """Print medians over seeds. Cost is CPU time in steps of the published TCL recipe.
 
-    The recipes run on the first seed alone, and stop after ``recipe_steps``; in full, they take hours.
+    The recipes run on the first seed alone, for ``recipe_steps``; in full, they take hours.
     """
     tables = Parallel(n_jobs)(
         delayed(measure)(p, seed, recipe_steps * (seed == seeds[0]))

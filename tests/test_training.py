@@ -110,5 +110,5 @@ def test_the_scale_of_a_flow_does_not_wander(estimator):
     x = make_raw(("eeg",) * 3, 6000).get_data().T
     model = estimator(n_layers=24, max_steps=1600, random_state=0)
     model.set_params(**({"n_states": 5} if estimator is nica.HMMNICA else {"refine": True})).fit(x)
-    assert 0.1 < np.linalg.norm(model._closing, axis=1).min()
+    assert np.linalg.norm(model._closing, axis=1).min() > 0.1
     assert np.linalg.norm(model._closing, axis=1).max() < 10

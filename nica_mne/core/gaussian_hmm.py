@@ -1,13 +1,11 @@
 """A hidden Markov model with independent Gaussian emissions, fitted by EM."""
 
-import warnings
 from dataclasses import dataclass
 from typing import Any, Literal, NamedTuple
 
 import numpy as np
 from numpy.linalg import matrix_power
 from sklearn.cluster import KMeans
-from sklearn.exceptions import ConvergenceWarning
 
 from nica_mne.core.hmm import Posterior, forward_backward, viterbi
 from nica_mne.core.stretches import from_lengths, lengths, spread, tile
@@ -180,12 +178,9 @@ def seed_states(
     if emissions != "mean":
         features = np.hstack([features, np.log(variances) / np.sqrt(2)])
     n_seeds = max(n_states, min(n_states + min(n_states, 12), len(features) // 2))
-    with warnings.catch_warnings():
-        # Fewer distinct windows than seeds leaves empty states, which merge first.
-        warnings.simplefilter("ignore", ConvergenceWarning)
-        labels = KMeans(n_seeds, max_iter=30, random_state=rng.integers(2**31)).fit_predict(
-            features
-        )
+    # The offsets make repeated windows distinct, so that k-means finds all of its clusters.
+    features += 1e-6 * np.arange(len(features))[:, None] / len(features)
+    labels = KMeans(n_seeds, max_iter=30, random_state=rng.integers(2**31)).fit_predict(features)
     sticky = np.eye(n_seeds) * 2 * span * steps.size + 1 / n_seeds
     counts = Counts(np.eye(n_seeds)[labels].T @ moments, sticky, emissions)
     while len(counts.moments) > n_states:

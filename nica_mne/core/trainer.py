@@ -61,7 +61,7 @@ class Training:
             for _ in range(_HELD_OUT_BATCHES)
         ]
         self._index = self._held_out[0].clone()
-        self._run_step = _Replayed(self._update) if device.type == "cuda" else self._update
+        self._run_step = _Replayed(self._update, device) if device.type == "cuda" else self._update
         self._observed = 0
         self.best = self._checkpoint()
 
@@ -168,14 +168,18 @@ def _where(mask: Tensor, chosen: Tensor, other: Tensor) -> Tensor:
 class _Replayed:
     """A step that, after a few ordinary runs on a side stream, is replayed as a CUDA graph."""
 
-    def __init__(self, step: Callable[[], None]) -> None:
-        self._step, self._warm_ups = step, 3
+    def __init__(self, step: Callable[[], None], device: torch.device) -> None:
+        self._step, self._device, self._warm_ups = step, device, 3
         self._graph = torch.cuda.CUDAGraph()
 
     def __call__(self) -> None:
-        if not self._warm_ups:
-            self._graph.replay()
-            return
+        with torch.cuda.device(self._device):
+            if self._warm_ups:
+                self._warm_up()
+            else:
+                self._graph.replay()
+
+    def _warm_up(self) -> None:
         stream = torch.cuda.Stream()
         stream.wait_stream(torch.cuda.current_stream())
         with torch.cuda.stream(stream):
@@ -183,5 +187,5 @@ class _Replayed:
         torch.cuda.current_stream().wait_stream(stream)
         self._warm_ups -= 1
         if not self._warm_ups:
-            with torch.cuda.graph(self._graph):
+            with torch.cuda.graph(self._graph, stream=stream):
                 self._step()

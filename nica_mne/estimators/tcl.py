@@ -40,6 +40,11 @@ class TCL(NonlinearICA):
     refine: bool | Literal["auto"] = "auto"
     shrinkage: bool = True
 
+    @property
+    def shrinkage_(self) -> bool:
+        """Whether any component was moved towards a sensor."""
+        return self.n_shrunk_ > 0
+
     def _check_arguments(self) -> None:
         super()._check_arguments()
         check_option("shrinkage", self.shrinkage, (True, False))
