@@ -105,7 +105,6 @@ def test_default_folds_are_contiguous_and_keep_blocks_whole(blocks):
         assert set(labels[train]) == set(labels)
         assert set(labels[test]) == set(labels) or not could
     permuted = permute_blocks(own, folds, np.random.default_rng(0))
-    assert all(len(set(permuted[own.blocks == block])) == 1 for block in own.blocks)
     assert all(set(permuted[fold.test]) == set(own.labels[fold.test]) for fold in folds)
 
 
@@ -118,6 +117,22 @@ def test_overlapping_trials_are_left_out_of_training(rate):
     onsets = epochs.events[:, 0]
     for train, test in make_folds(gather(epochs, None, None, None)):
         assert np.abs(onsets[train][:, None] - onsets[test]).min() == 100
+
+
+@pytest.mark.parametrize(
+    ("sizes", "cuts"),
+    [
+        ([4, 8, 4, 4] * 5, range(0, 100, 4)),
+        ([5, 7, 4, 9] * 4, None),
+        ([1, 2, 1, 1] * 20, range(100)),
+    ],
+)
+def test_permutations_move_the_blocks_of_the_design(sizes, cuts):
+    labels = np.repeat(np.arange(len(sizes)) % 2, sizes)
+    own, rng = gather(np.zeros((100, 1, 2)), labels, None, None), np.random.default_rng(0)
+    permuted = [permute_blocks(own, make_folds(own), rng) for _ in range(60)]
+    changes = np.flatnonzero(np.diff(permuted).any(axis=0)) + 1
+    assert changes.tolist() == (list(cuts)[1:] if cuts else np.cumsum(sizes)[:-1].tolist())
 
 
 def test_folds_follow_time_not_the_order_given():

@@ -57,7 +57,12 @@ def covariance_features(name: str, sensors: np.ndarray) -> FoldFeatures:
         return {name: TangentSpace().fit(covariances[spread(train, 60)]).transform(covariances)}
 
     def csp(train: np.ndarray, labels: np.ndarray) -> dict[str, np.ndarray]:
-        filters = CSP(nfilter=min(len(axes), 4 * int(labels.max() + 1)))
-        return {name: filters.fit(covariances[train], labels[train]).transform(covariances)}
+        # Each class against the rest; for two classes, those are the same filters.
+        classes = np.unique(labels) if labels.max() > 1 else [0]
+        fits = [
+            CSP(nfilter=min(len(axes), 6)).fit(covariances[train], labels[train] == c)
+            for c in classes
+        ]
+        return {name: np.hstack([fit.transform(covariances) for fit in fits])}
 
     return csp if name == "CSP" else tangent_space

@@ -62,19 +62,40 @@ def make_folds(
 def permute_blocks(trials: Trials, folds: list[Fold], rng: np.random.Generator) -> np.ndarray:
     """Give labels in which whole blocks have traded classes, within each fold and person.
 
-    Every fold keeps its mix of classes, as it must: the folds were chosen for that mix.
+    The folds were chosen for the true labels, so what guided that choice is kept: each fold's mix
+    of classes and, between contiguous folds, a change of class.
     """
-    labels, units, people = trials.labels.copy(), trials.blocks, trials.people
+    labels, units, people = trials.labels.copy(), _design_blocks(trials), trials.people
     if trials.groups is not None and is_constant(labels, trials.groups):
         units = trials.groups
     if is_constant(labels, people):
         units, people = people, np.zeros_like(people)
+    last = -1
     for fold in folds:
         for person in np.unique(people[fold.test]):
             own = fold.test[people[fold.test] == person]
             _, first, unit = np.unique(units[own], return_index=True, return_inverse=True)
-            labels[own] = rng.permutation(labels[own[first]])[unit]
+            drawn = rng.permutation(labels[own[first]])
+            if trials.groups is None:
+                swap = (drawn != last).argmax()
+                drawn[[0, swap]] = drawn[[swap, 0]]
+                drawn[1:] = rng.permutation(drawn[1:])
+                last = drawn[-1]
+            labels[own] = drawn[unit]
     return labels
+
+
+def _design_blocks(trials: Trials) -> np.ndarray:
+    """Number the blocks as they were planned: two of one class in a row look like a single one.
+
+    Series are cut to the length that divides them all. They are cut to single trials only if many
+    are single, as in a random order; otherwise their lengths just vary.
+    """
+    sizes = np.bincount(trials.blocks)
+    size = np.gcd.reduce(sizes)
+    if size == 1 and (sizes == 1).mean() < 1 / 3:
+        return trials.blocks
+    return np.argsort(trials.order) // size
 
 
 def is_constant(labels: np.ndarray, within: np.ndarray) -> bool:
