@@ -109,6 +109,6 @@ def test_files_of_every_released_format_open_whole(folder, name):
     model, known = nica.read_nica(folder / f"{name}.safetensors"), np.load(folder / "expected.npz")
     subject = "b" if name == "group" else None
     assert_close(model.transform(known["input"], subject=subject), known[name])
-    fresh = make("TCL" if name == "group" else name).fit(make_raw())
+    fresh = (make("TCL", n_layers=1) if name == "group" else make(name)).fit(make_raw())
     assert vars(model).keys() == vars(fresh).keys()
     assert np.isfinite(model.score(known["input"], subject=subject))
