@@ -115,7 +115,7 @@ def main(
         for seed in seeds
     )
     table = pd.concat(tables).groupby(["problem", "method"], sort=False).median()
-    table = table.assign(cost=table["cost"].round(-1).astype(int)).round({"CPU s": 1})
+    table = table.assign(cost=table["cost"].round(-1).astype(int)).round({"CPU s": 2})
     print(
         markdown(
             table[
