@@ -355,7 +355,9 @@ class BaseICA(TransformerMixin, BaseEstimator):
     def _outputs(self, inputs: np.ndarray) -> np.ndarray:
         if self._network is None:
             return inputs
-        return self._network.demix(inputs)[0] @ self._closing.T - self._offset
+        # float32 sums depend on how they are shared out, and outputs must not.
+        with one_thread():
+            return self._network.demix(inputs)[0] @ self._closing.T - self._offset
 
     def _sources(self, recording: Recording, subject: Any) -> np.ndarray:
         """Give the sources on the recording's whole timeline, shape (n_times, n_components)."""
