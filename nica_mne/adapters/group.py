@@ -83,7 +83,6 @@ def fill_gaps(
         noise = (directions * np.sqrt(lacking.clip(0)))[:, lacking > 0.01].T
         if len(noise):
             data = data.copy() if data is stretches.data else data
-            own = stretches.bounds[stretches.people == person]
-            part = data[own[0, 0] : own[-1, 1]]
+            part = stretches.with_data(data).of_person(person).data
             part += rng.normal(size=(len(part), len(noise))) @ noise
     return replace(stretches, data=data)
