@@ -25,6 +25,12 @@ def test_divergence_never_gives_nan(refine, monkeypatch):
     assert nica.mcc(sources, BENT.sources) > 0.7
 
 
+def test_a_flow_is_undone_exactly():
+    model = nica.TCL(**BENT.params, n_layers=8, refine=True, max_steps=300, random_state=0)
+    inputs = (BENT.X - BENT.X.mean(axis=0)) @ model.fit(BENT.X)._people[0].filters.T
+    np.testing.assert_allclose(model._mix(model.transform(BENT.X)), inputs, atol=1e-3)
+
+
 def test_too_few_steps_warn_whatever_the_log_level():
     with pytest.warns(ConvergenceWarning, match="max_steps"):
         model = nica.TCL(**BENT.params, max_steps=200, verbose="error", random_state=0).fit(BENT.X)

@@ -54,6 +54,17 @@ def tensor_stack(x: Tensor, weights: Tensor, shapes: Tensor) -> tuple[Tensor, Te
     return u, slopes.log()
 
 
+def unbend_stack(outputs: np.ndarray, weights: Tensor, shapes: Tensor) -> np.ndarray:
+    """Invert one restart of `bend_stack`, in float64. Time is the first axis here."""
+    layers, bends = (x.astype(np.float64) for x in _arrays(weights, shapes))
+    u = outputs
+    for i in reversed(range(len(layers))):
+        u = (u - layers[i, :, -1]) @ np.linalg.inv(layers[i, :, :-1]).T
+        if i:
+            unbend(u, bends[i - 1])
+    return u
+
+
 class _CompiledStack(torch.autograd.Function):
     @staticmethod
     def forward(ctx: Any, x: Tensor, weights: Tensor, shapes: Tensor) -> tuple[Tensor, Tensor]:
@@ -72,6 +83,26 @@ def _arrays(*tensors: Tensor) -> list[np.ndarray]:
 
 
 _bend = numba.njit(inline="always")(bend)
+
+
+@_compile
+def unbend(values: np.ndarray, shapes: np.ndarray) -> None:
+    """Undo one layer's activations on (n_samples, n_units), in place, by bracketed Newton steps."""
+    for row in values:
+        for i, target in enumerate(row):
+            slope, a, b, knot, width2 = shapes[:, i]
+            value, derivative = _bend(0.0, slope, a, b, knot, width2, np.sqrt)
+            u = (target - value) / derivative
+            reach = abs(target - value) / max(slope + min(-a - b, a - b, a + b), 1e-9)
+            low, high = min(-reach, u), max(reach, u)
+            for _ in range(200):
+                value, derivative = _bend(u, slope, a, b, knot, width2, np.sqrt)
+                if abs(value - target) <= 1e-10 * (1 + abs(target)):
+                    break
+                low, high = (low, u) if value > target else (u, high)
+                u -= (value - target) / derivative
+                u = u if low < u < high else (low + high) / 2
+            row[i] = u
 
 
 @_compile

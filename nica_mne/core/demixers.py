@@ -10,11 +10,15 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from nica_mne.core.bends import bend_stack
+from nica_mne.core.bends import bend_stack, unbend_stack
+from nica_mne.core.models.base import Head
 
 _LEAST_WIDTH = 0.003
 # Activations learn at this fraction of the matrices' rate: faster, their noise stalls deep fits.
 _BEND_PACE = 0.25
+
+NETWORKS: dict[str, type["Network"]] = {}
+"""Every network that has been imported, by the name of its kind in model files."""
 
 
 class Network(nn.Module):
@@ -25,6 +29,14 @@ class Network(nn.Module):
     """The parameters that are stacks of matrices."""
     rate: ClassVar[float]
     """The learning rate."""
+    uses_time: ClassVar[bool] = False
+    """Whether a sample's outputs depend on others in its stretch."""
+    stays_on_device: ClassVar[bool] = True
+    """Whether `loss` reads no value back, so that a CUDA graph can replay it."""
+
+    def __init_subclass__(cls) -> None:
+        if "kind" in vars(cls):
+            NETWORKS[cls.kind] = cls
 
     def __init__(self, arrays: dict[str, np.ndarray]) -> None:
         super().__init__()
@@ -42,8 +54,19 @@ class Network(nn.Module):
     def refresh(self) -> None:
         """Recompute exactly whatever the training steps only track."""
 
+    def loss(self, x: Tensor, head: Head, index: Tensor, exact: bool) -> Tensor:
+        """Give each restart's loss on ``x``, the samples ``index`` in a row.
+
+        Unless ``exact``, only its gradient need be right.
+        """
+        return head(self(x).unflatten(2, index.shape), index)
+
+    def mix(self, outputs: np.ndarray, bounds: np.ndarray | None = None) -> np.ndarray | None:
+        """Take the first restart's outputs back to inputs, time first; None if there is no way."""
+        return None
+
     @torch.no_grad()
-    def demix(self, data: np.ndarray) -> np.ndarray:
+    def demix(self, data: np.ndarray, bounds: np.ndarray | None = None) -> np.ndarray:
         """Take (n_samples, n_inputs) to (n_restarts, n_samples, n_components)."""
         device = next(self.parameters()).device
         chunks = torch.as_tensor(data, dtype=torch.float32).split(2048)
@@ -100,8 +123,20 @@ class Flow(Network):
 
     def with_slopes(self, x: Tensor) -> tuple[Tensor, Tensor]:
         """Give the sources and the activations' share of the log-Jacobian, unit by unit."""
-        shapes = self.to_shapes @ (self.from_logs @ self.weights["bends"]).exp() + self.floor
-        return bend_stack(x, self.weights["layers"], shapes)
+        return bend_stack(x, self.weights["layers"], self.shapes())
+
+    def shapes(self) -> Tensor:
+        """Give the activations' arguments, as `bend_stack` takes them."""
+        return self.to_shapes @ (self.from_logs @ self.weights["bends"]).exp() + self.floor
+
+    def loss(self, x: Tensor, head: Head, index: Tensor, exact: bool) -> Tensor:
+        sources, slopes = (y.unflatten(2, index.shape) for y in self.with_slopes(x))
+        volume = self.log_determinant() if exact else self.tracked_log_determinant()
+        volume = volume + slopes[:, :, head.modelled].mean(dim=(2, 3)).sum(dim=1)
+        return head(sources, index) - volume
+
+    def mix(self, outputs: np.ndarray, bounds: np.ndarray | None = None) -> np.ndarray | None:
+        return unbend_stack(outputs, self.weights["layers"][0], self.shapes()[0])
 
     def log_determinant(self) -> Tensor:
         """Give the matrices' share of the log-Jacobian, for each restart."""
@@ -164,9 +199,6 @@ class Residual(Network):
             hidden = torch.baddbmm(up[..., -1:], up[..., :-1], z).relu()
             z = torch.baddbmm(z, down, hidden, alpha=(down.shape[1] / down.shape[2]) ** 0.5)
         return self.weights["exit"] @ z
-
-
-NETWORKS: dict[str, type[Network]] = {network.kind: network for network in (Flow, Residual)}
 
 
 def parameter(values: np.ndarray) -> nn.Parameter:

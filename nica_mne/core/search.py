@@ -12,14 +12,14 @@ from nica_mne.core.demixers import Flow, Network, Residual
 from nica_mne.core.models.base import SourceModel, standard_error
 from nica_mne.core.trainer import Training
 
-Objective = Literal["likelihood", "contrastive"]
+Objective = Literal["likelihood", "contrastive", "variational"]
 
 _N_SURROGATES = 5
 _PROBE_STEPS = 400
 _LEAST_SAMPLES_PER_COMPONENT = 200
 # A network must win by this many standard errors, and by this share of its rival's score. A
 # contrastive one needs more: it can raise the score by folding or repeating good components.
-_ERRORS, _MARGINS = 2.0, {"likelihood": 0.03, "contrastive": 0.15}
+_ERRORS, _MARGINS = 2.0, {"likelihood": 0.03, "variational": 0.03, "contrastive": 0.15}
 # Falls of the held-out loss over a stage, in nats a component: under the first, training has
 # levelled off; over the second, a network goes on although it is not winning yet.
 _LEVEL, _STEEP = 0.002, 0.04
@@ -51,12 +51,12 @@ class Demixer:
     network: Network | None = None
     closing: np.ndarray = field(default_factory=lambda: np.empty(0))
 
-    def __call__(self, data: np.ndarray) -> np.ndarray:
+    def __call__(self, data: np.ndarray, bounds: np.ndarray | None = None) -> np.ndarray:
         """Give the sources of white data, in float32."""
         y = data[:, : self.filters.shape[1]] @ self.filters.T.astype(np.float32)
         if self.network is None:
             return y
-        return self.network.demix(y)[0] @ self.closing.T.astype(np.float32)
+        return self.network.demix(y, bounds)[0] @ self.closing.T.astype(np.float32)
 
 
 @dataclass(frozen=True)

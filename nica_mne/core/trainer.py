@@ -9,7 +9,7 @@ import torch
 from torch import Tensor
 from tqdm.auto import tqdm
 
-from nica_mne.core.demixers import Flow, Network
+from nica_mne.core.demixers import Network
 from nica_mne.core.models.base import Head, SourceModel
 from nica_mne.core.soap import Soap
 
@@ -32,7 +32,7 @@ class Training:
     """A network and a head in training, with all restarts side by side.
 
     The rate stays level in `hold` and falls to zero in `anneal`, so the length of a run need
-    not be known at its start. A `Flow` is fitted by likelihood, Jacobian included.
+    not be known at its start.
     """
 
     def __init__(
@@ -61,7 +61,8 @@ class Training:
             for _ in range(_HELD_OUT_BATCHES)
         ]
         self._index = self._held_out[0].clone()
-        self._run_step = _Replayed(self._update, device) if device.type == "cuda" else self._update
+        replay = device.type == "cuda" and network.stays_on_device
+        self._run_step = _Replayed(self._update, device) if replay else self._update
         self._observed = 0
         self.best = self._checkpoint()
 
@@ -83,14 +84,7 @@ class Training:
 
     def loss(self, index: Tensor, exact: bool = False) -> Tensor:
         """Give each restart's loss on a batch; unless ``exact``, only its gradient is right."""
-        x = self._tensor[index.flatten()].T
-        if not isinstance(self.network, Flow):
-            return self.head(self.network(x).unflatten(2, index.shape), index)
-        sources, slopes = (y.unflatten(2, index.shape) for y in self.network.with_slopes(x))
-        network = self.network
-        volume = network.log_determinant() if exact else network.tracked_log_determinant()
-        volume = volume + slopes[:, :, self.head.modelled].mean(dim=(2, 3)).sum(dim=1)
-        return self.head(sources, index) - volume
+        return self.network.loss(self._tensor[index.flatten()].T, self.head, index, exact)
 
     def _update(self) -> None:
         loss = self.loss(self._index).sum()

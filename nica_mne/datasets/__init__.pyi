@@ -11,6 +11,9 @@ from .synthetic import Simulation as Simulation
 from .synthetic import amari_index as amari_index
 from .synthetic import make_problem as make_problem
 from .synthetic import mcc as mcc
+from .synthetic import simulate_gcl as simulate_gcl
 from .synthetic import simulate_hmm as simulate_hmm
+from .synthetic import simulate_iia as simulate_iia
 from .synthetic import simulate_pcl as simulate_pcl
+from .synthetic import simulate_snica as simulate_snica
 from .synthetic import simulate_tcl as simulate_tcl

@@ -14,8 +14,8 @@ from nica_mne.core.gaussian_hmm import Chain, Emissions, Steps
 from nica_mne.core.models.hidden_states import HiddenStates, plan_states, swings_briefly
 from nica_mne.core.stretches import Stretches
 from nica_mne.estimators.arguments import check_count, check_option
-from nica_mne.estimators.base import join_outputs
 from nica_mne.estimators.nonlinear import NonlinearICA
+from nica_mne.estimators.transformer import join_outputs
 
 
 @dataclass(kw_only=True, repr=False, eq=False)

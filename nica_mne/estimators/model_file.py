@@ -22,11 +22,17 @@ from nica_mne.adapters.sensors import Sensors
 from nica_mne.core.demixers import NETWORKS, Network
 from nica_mne.estimators.person import Person
 
-VERSION = 1
+VERSION = 2
 _KEY = "nica_mne"
-_PRIVATE_STATE = ("_channels", "_people", "_shared", "_network", "_closing", "_offset")
+_PRIVATE_STATE = ("_channels", "_people", "_shared", "_network", "_closing", "_offset", "_marks")
 _RECORDS: dict[str, Any] = {record.__name__: record for record in (Person, Sensors, Conditions)}
-_MIGRATIONS: dict[int, Callable[[dict[str, Any], dict[str, np.ndarray]], None]] = {}
+
+
+def _to_version_2(body: dict[str, Any], arrays: dict[str, np.ndarray]) -> None:
+    body["state"].update(preparation_=None, interrupted_=False)
+
+
+_MIGRATIONS: dict[int, Callable[[dict[str, Any], dict[str, np.ndarray]], None]] = {1: _to_version_2}
 """For each old version, what turns its document and arrays into those of the next."""
 
 
@@ -68,8 +74,10 @@ def write(
         temporary.unlink(missing_ok=True)
 
 
-def read(fname: str | os.PathLike[str]) -> tuple[str, dict[str, Any], dict[str, Any]]:
-    """Give the estimator's name, its arguments and its fitted attributes."""
+def read(
+    fname: str | os.PathLike[str], find: Callable[[str], Any]
+) -> tuple[Any, dict[str, Any], dict[str, Any]]:
+    """Give the class that ``find`` knows by the saved name, its arguments and its attributes."""
     path = Path(fname).expanduser()
     if not path.is_file():
         raise FileNotFoundError(f"There is no model file at {path}.")
@@ -91,9 +99,15 @@ def read(fname: str | os.PathLike[str]) -> tuple[str, dict[str, Any], dict[str, 
     if not known or metadata.get("sha256") != _digest(metadata[_KEY], arrays):
         raise ValueError(f"{path} is damaged: its version or checksum is wrong. Restore a copy.")
     body = json.loads(metadata[_KEY])
+    # Importing an estimator also makes its networks known.
+    if (estimator := find(body["estimator"])) is None:
+        raise ValueError(
+            f"{path} holds a {body['estimator']!r} model, unknown to this release. "
+            "Upgrade nica_mne."
+        )
     for old in range(int(version), VERSION):
         _MIGRATIONS[old](body, arrays)
-    return body["estimator"], _decode(body["params"], arrays), _decode(body["state"], arrays)
+    return estimator, _decode(body["params"], arrays), _decode(body["state"], arrays)
 
 
 def _encode(value: Any, path: str, arrays: dict[str, np.ndarray]) -> Any:

@@ -11,7 +11,7 @@ from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils.validation import check_is_fitted
 
 from nica_mne.core.models.base import SourceModel
-from nica_mne.core.search import Demixer, Objective, Settings, search
+from nica_mne.core.search import Demixer, Objective, Outcome, Settings, search
 from nica_mne.core.stretches import Stretches
 from nica_mne.estimators.arguments import check_count, check_option, find_device
 from nica_mne.estimators.base import BaseICA
@@ -85,6 +85,10 @@ class NonlinearICA(BaseICA):
         """Settle the method's defaults from the data; give its model and number of components."""
         raise NotImplementedError
 
+    def _search(self, model: Any, n_components: int, rng: np.random.Generator) -> Outcome:
+        """Fit the candidates, and choose one."""
+        return search(model, n_components, self._settings(), rng)
+
     def _adjust(self, model: Any, demixer: Demixer) -> Demixer:
         """Make any last change to the demixer that was kept."""
         return demixer
@@ -123,7 +127,7 @@ class NonlinearICA(BaseICA):
             raise ValueError(
                 f"n_layers={self.n_layers}, but {obstacle}. Lower n_components, or use n_layers=1."
             )
-        outcome = search(model, n_components, self._settings(), rng)
+        outcome = self._search(model, n_components, rng)
         kept = outcome.kept
         self.n_layers_, self.objective_ = kept.n_layers, kept.objective
         self.score_, self.null_score_ = kept.score, outcome.null_score

@@ -1,6 +1,6 @@
 """The part of a fitted model that belongs to one person."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -38,14 +38,14 @@ class Person:
         entry: np.ndarray,
         reduced: Stretches,
         inputs: np.ndarray,
-        outputs: Callable[[np.ndarray], np.ndarray],
+        sources: np.ndarray,
     ) -> "Person":
         """Describe someone whose channels ``entry`` took to ``reduced``.
 
-        The matrix ``inputs`` takes those on to the demixer's inputs, and ``outputs`` to sources.
+        The matrix ``inputs`` takes those on to the demixer's inputs, which gave ``sources``.
         """
         projected = reduced.data @ inputs.T.astype(np.float32)
-        loadings = reduced.data.T @ outputs(projected).astype(np.float32) / len(projected)
+        loadings = reduced.data.T @ sources.astype(np.float32) / len(projected)
         # What lies outside the reduced data is uncorrelated with them, and so left out.
         across = found.covariance @ entry.T
         patterns = across @ np.linalg.pinv(entry @ across, 1e-8, hermitian=True) @ loadings

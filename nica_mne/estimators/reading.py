@@ -1,24 +1,27 @@
-"""Open saved models."""
+"""Find estimators by name, and open saved models."""
 
 from os import PathLike
 from typing import Any
 
+import nica_mne
 from nica_mne.estimators import model_file
-from nica_mne.estimators.hmm_nica import HMMNICA
-from nica_mne.estimators.linear_ica import LinearICA
-from nica_mne.estimators.pcl import PCL
-from nica_mne.estimators.tcl import TCL
+from nica_mne.estimators.base import BaseICA
 
-ESTIMATORS: dict[str, Any] = {cls.__name__: cls for cls in (TCL, PCL, HMMNICA, LinearICA)}
+
+def estimator_names() -> list[str]:
+    """Name every estimator that the package exports."""
+    return [name for name in dir(nica_mne) if name[0].isupper() and estimator_class(name)]
+
+
+def estimator_class(name: str) -> Any:
+    """Give the exported estimator of this name, or None."""
+    found = getattr(nica_mne, name, None)
+    return found if isinstance(found, type) and issubclass(found, BaseICA) else None
 
 
 def read_nica(fname: str | PathLike[str]) -> Any:
     """Read a model written by an estimator's ``save``. It runs on the CPU, wherever it trained."""
-    name, params, state = model_file.read(fname)
-    if name not in ESTIMATORS:
-        raise ValueError(
-            f"{fname} holds a {name!r} model, unknown to this release. Upgrade nica_mne."
-        )
-    model = ESTIMATORS[name](**params)
+    estimator, params, state = model_file.read(fname, estimator_class)
+    model = estimator(**params)
     vars(model).update(state)
     return model

@@ -1,0 +1,415 @@
+"""What every estimator shares: taking recordings in, and giving sources out."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field, replace
+from os import PathLike
+from typing import TYPE_CHECKING, Any, Self
+
+import mne
+import numpy as np
+from sklearn.base import BaseEstimator, TransformerMixin
+from sklearn.utils import Tags
+from sklearn.utils.validation import check_is_fitted
+
+from nica_mne.adapters.channels import listed
+from nica_mne.adapters.conditions import refuse_evoked
+from nica_mne.adapters.export import source_names, to_array, to_mne
+from nica_mne.adapters.group import (
+    by_subject,
+    check_overlap,
+    fill_gaps,
+    shared_channels,
+    shared_whitener,
+)
+from nica_mne.adapters.recordings import Recording, as_recordings, is_several
+from nica_mne.adapters.reduce import Survey, find_good, reduce, survey
+from nica_mne.adapters.sensors import Sensors
+from nica_mne.core.demixers import Network
+from nica_mne.core.landmarks import holds_landmark
+from nica_mne.core.models.base import SourceModel
+from nica_mne.core.search import Demixer
+from nica_mne.core.stretches import Stretches, from_lengths, indices, lengths
+from nica_mne.core.whitening import peak_signs, square_root
+from nica_mne.estimators import model_file
+from nica_mne.estimators.arguments import check_count, check_positive, generator, one_thread
+from nica_mne.estimators.person import Person
+
+_DEFAULT_COMPONENTS, _SECONDS_PER_COMPONENT = (32, 64), 4
+_SAMPLES_PER_DIMENSION = 20
+
+
+@dataclass(kw_only=True, repr=False, eq=False)
+class Transformer(TransformerMixin, BaseEstimator):
+    """Fitting, and the way from recordings to sources.
+
+    Parameters
+    ----------
+    n_components : int | None
+        The number of sources, at most the rank. None takes the rank up to 32, and beyond that
+        one for every 4 s of data, up to 64.
+    picks : str | list | slice | None
+        Channel types, names or numbers. None takes the brain channels. Bad channels are always
+        left out.
+    sfreq : float | None
+        The sampling rate of arrays. Without it, their durations are counted in samples.
+    random_state : int | numpy.random.Generator | None
+    n_jobs : int | None
+        How many independent parts of a fit run at once. The result does not depend on it.
+    verbose : bool | str | int | None
+        MNE's log level during a fit. The progress bar shows at "info" and below.
+
+    Attributes
+    ----------
+    n_components_, rank_, n_samples_ : int
+        The last is the number of samples that were learnt from.
+    ch_names_ : list of str
+        The channels used; for arrays, their column numbers.
+    subjects_ : list | None
+        The people of a group model.
+    patterns_ : ndarray, shape (n_channels, n_components)
+        The covariance of each channel with each source; in a group, its mean over people.
+    filters_ : ndarray, shape (n_components, n_channels)
+        The unmixing matrix, where the model is linear and of one person.
+    preparation_ : dict | None
+        How the command line filtered, resampled and referenced the recordings.
+    interrupted_ : bool
+        Whether Ctrl-C ended the training early.
+    """
+
+    n_components: int | None = None
+    picks: Any = None
+    sfreq: float | None = None
+    random_state: Any = None
+    n_jobs: int | None = None
+    verbose: bool | str | int | None = None
+
+    if TYPE_CHECKING:
+        # The fit. The dataclass must not see these, or they would become arguments.
+        subjects_: list[Any] | None = field(init=False)
+        _channels: list[str] = field(init=False)
+        _people: list[Person] = field(init=False)
+        _shared: np.ndarray = field(init=False)
+        _network: Network | None = field(init=False)
+
+    def fit(self, X: Any, y: Any = None, *, subjects: Any = None) -> Self:
+        """Learn the sources of Raw, Epochs, an array, or a list of them. ``y`` is ignored.
+
+        Arrays have shape (times, channels) or (epochs, channels, times). A list is several runs
+        of one person or, with one of ``subjects`` for each, a group who share one demixer.
+        """
+        # A fit that fails must leave an earlier one whole, so it is made on a copy.
+        fresh = type(self)(**self.get_params(deep=False))
+        with mne.use_log_level(self.verbose), one_thread():
+            fresh._fit(as_recordings(X), subjects)
+        for name in self._fitted_names():
+            delattr(self, name)
+        for name in fresh._fitted_names():
+            setattr(self, name, getattr(fresh, name))
+        return self
+
+    def fit_transform(self, X: Any, y: Any = None, *, subjects: Any = None) -> Any:
+        """Fit, and give the sources of the same data."""
+        self.fit(X, subjects=subjects)
+        if subjects is None or not is_several(X):
+            return self.transform(X)
+        return [self.transform(x, subject=subject) for x, subject in zip(X, subjects, strict=True)]
+
+    def add_subject(self, X: Any, subject: str | int) -> Self:
+        """Align someone new to a group model, from unlabelled data. Others stay as they are."""
+        check_is_fitted(self)
+        if self.subjects_ is None:
+            raise ValueError("add_subject needs a group model: fit with subjects=[...].")
+        ((subject, _),) = by_subject([X], [subject]).items()
+        if subject in self.subjects_:
+            raise ValueError(f"The model already knows subject {subject!r}: use another label.")
+        with mne.use_log_level(self.verbose), one_thread():
+            found = self._survey(as_recordings(X), self._people[0].sensors)
+            check_overlap(found, self._channels, f"Subject {subject!r}")
+            inputs = self._shared @ found.axes_among(self._channels).T
+            white = reduce([(found, found.whitener)], self.sfreq_)
+            person = self._describe_person(found, found.whitener, white, inputs)
+        self._people = [*self._people, person]
+        self.subjects_ = [*self.subjects_, subject]
+        return self
+
+    def transform(self, X: Any, *, subject: Any = None) -> Any:
+        """Give the sources as an array; ``subject`` says whose data they are, in a group model.
+
+        Its shape is (times, components) for continuous data and (epochs, components, times) for
+        epochs. A list of Epochs gives their trials in one array, and a list of runs a list.
+        """
+        arrays = [to_array(r, self._sources(r, subject)) for r in as_recordings(X)]
+        return join_outputs(arrays, is_several(X))
+
+    def get_sources(self, inst: Any, *, subject: Any = None) -> Any:
+        """Give the sources of Raw or Epochs as one of the same kind, on the same time base."""
+        if is_several(inst):
+            return [self.get_sources(item, subject=subject) for item in inst]
+        (recording,) = as_recordings(inst)
+        if recording.inst is None:
+            raise TypeError("get_sources takes Raw or Epochs. For an array, use transform.")
+        return to_mne(recording, self._sources(recording, subject))
+
+    def score(self, X: Any, y: Any = None, *, subject: Any = None) -> float:
+        """Measure how much of the method's structure the sources of ``X`` show.
+
+        The demixer is frozen, a small model of that structure is fitted to one part of ``X``,
+        and the result is its log-loss gain over chance on the rest, in nats a sample.
+        """
+        with one_thread():
+            stretches = self.source_stretches(X, subject=subject)
+            return float(self.source_model(stretches).gains(stretches.data).mean())
+
+    def has_seen(self, X: Any, *, subject: Any = None) -> bool:
+        """Tell whether ``X`` shares samples with what the model, or an alignment, was learnt from.
+
+        It recognises them after epoching and baseline correction, but not after filtering.
+        """
+        person = self._person(subject)
+        for recording in as_recordings(X):
+            chunks = person.sensors.project(
+                recording, self._match(recording, person), person.filters[:2]
+            )
+            projected = np.concatenate([y for _, y in chunks])
+            if holds_landmark(projected, recording.unbroken(), person.landmarks):
+                return True
+        return False
+
+    def source_stretches(self, X: Any, *, subject: Any = None) -> Stretches:
+        """Give the sources of the samples that a fit would learn from, with their breaks."""
+        person, recordings = self._person(subject), as_recordings(X)
+        good = [find_good(recording, self._match(recording, person)) for recording in recordings]
+        bounds = from_lengths(lengths(np.concatenate(good)))
+        if not len(bounds):
+            raise ValueError("The data are too short: no sample is left outside BAD spans.")
+        parts = [
+            self._sources(r, subject)[indices(b)] for r, b in zip(recordings, good, strict=True)
+        ]
+        data = np.concatenate(parts, dtype=np.float32)
+        return Stretches(data, bounds, np.zeros(len(bounds), int), self.sfreq_)
+
+    def save(
+        self, fname: str | PathLike[str], overwrite: bool = False, *, subject_labels: bool = True
+    ) -> None:
+        """Write the model to one safetensors file, for `nica_mne.read_nica`.
+
+        Without ``subject_labels``, the file numbers a group's people from 0, in the order of
+        ``subjects_``.
+        """
+        check_is_fitted(self)
+        state = {name: vars(self)[name] for name in self._fitted_names()}
+        if self.subjects_ is not None and not subject_labels:
+            state["subjects_"] = list(range(len(self.subjects_)))
+        model_file.write(fname, type(self).__name__, self.get_params(deep=False), state, overwrite)
+
+    def get_feature_names_out(self, input_features: Any = None) -> np.ndarray:
+        """Name the components, as `get_sources` does."""
+        check_is_fitted(self)
+        return np.array(source_names(self.n_components_), dtype=object)
+
+    @property
+    def ch_names_(self) -> list[str]:
+        check_is_fitted(self)
+        return list(self._channels)
+
+    @property
+    def n_features_in_(self) -> int:
+        check_is_fitted(self)
+        return len(self._people[0].sensors.columns)
+
+    @property
+    def patterns_(self) -> np.ndarray:
+        check_is_fitted(self)
+        return np.nanmean(
+            [person.patterns_among(self._channels) for person in self._people], axis=0
+        )
+
+    @property
+    def filters_(self) -> np.ndarray:
+        check_is_fitted(self)
+        if self._network is not None or len(self._people) > 1:
+            raise AttributeError("Only a linear model of one person has one unmixing matrix.")
+        return self._people[0].filters
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.three_d_array = True
+        return tags
+
+    def _check_arguments(self) -> None:
+        """Refuse wrong arguments before any data are read."""
+        check_count("n_components", self.n_components, 1, None)
+        if self.n_jobs is not None and not check_count("n_jobs", self.n_jobs, -(2**16)):
+            raise ValueError("n_jobs must not be 0.")
+        if self.sfreq is not None:
+            check_positive("sfreq", self.sfreq)
+
+    def _always_linear(self) -> bool:
+        """Tell whether the arguments rule out a network, so that filters commute with the map."""
+        raise NotImplementedError
+
+    def _demix(self, stretches: Stretches, most: int, rng: np.random.Generator) -> Demixer:
+        """Fit to white data: ``n_components``, or ``most`` at the most if that is None."""
+        raise NotImplementedError
+
+    def source_model(self, stretches: Stretches) -> SourceModel:
+        """Lay the fitted model's assumption over other data."""
+        raise NotImplementedError
+
+    def _finish(self, sources: np.ndarray, rng: np.random.Generator) -> None:
+        """Learn what else describes the final sources of the training data."""
+
+    def _fit(self, recordings: Sequence[Recording], subjects: Any) -> None:
+        self._check_arguments()
+        self.preparation_: dict[str, Any] | None = None
+        self.interrupted_ = False
+        rng = generator(self.random_state)
+        self.sfreq_ = self._rate(recordings[0])
+        people = {None: recordings} if subjects is None else by_subject(recordings, subjects)
+        self.subjects_ = None if subjects is None else list(people)
+        surveys: list[Survey] = []
+        for own in people.values():
+            surveys.append(self._survey(own, surveys[0].sensors if surveys else None))
+        self._channels = shared_channels(surveys)
+        self._conditions = surveys[0].sensors.conditions
+        whitener = self._supported(shared_whitener(surveys, self._channels), surveys)
+        entries = [whitener @ found.aligner(self._channels) for found in surveys]
+        stretches = reduce(list(zip(surveys, entries, strict=True)), self.sfreq_)
+        seconds = self.n_samples_ / (self.sfreq_ or 1)
+        usual = int(np.clip(seconds / _SECONDS_PER_COMPONENT, *_DEFAULT_COMPONENTS))
+        most = self.n_components or min(len(whitener), usual)
+        colouring = np.sum([found.colouring(self._channels) for found in surveys], axis=0)
+        sensors = None if self._conditions is None else whitener @ square_root(colouring)
+        presence = [
+            entry @ found.covariance @ entry.T
+            for found, entry in zip(surveys, entries, strict=True)
+        ]
+        demixer = self._demix(
+            fill_gaps(replace(stretches, sensors=sensors), presence, rng), most, rng
+        )
+
+        # Components come strongest first, positive at their strongest channel, of unit variance.
+        sources = demixer(stretches.data, stretches.bounds)
+        mean, scale = sources.mean(axis=0, dtype=float), sources.std(axis=0, dtype=float)
+        maps = (sources.T @ stretches.data / scale[:, None]) @ whitener @ colouring
+        order = np.argsort(-(maps**2).sum(axis=1), kind="stable")
+        arrange = np.diag(peak_signs(maps) / scale)[order]
+        self.n_components_ = len(order)
+        self._network = demixer.network
+        inputs = np.pad(demixer.filters, [(0, 0), (0, len(whitener) - demixer.filters.shape[1])])
+        if demixer.network is None:
+            inputs = arrange @ inputs
+        else:
+            self._closing, self._offset = arrange @ demixer.closing, arrange @ mean
+        self._shared = inputs @ whitener
+        self._people = [
+            self._describe_person(found, entry, stretches.of_person(i), inputs)
+            for i, (found, entry) in enumerate(zip(surveys, entries, strict=True))
+        ]
+        self._finish(((sources - mean) @ arrange.T).astype(np.float32), rng)
+
+    def _describe_person(
+        self, found: Survey, entry: np.ndarray, reduced: Stretches, inputs: np.ndarray
+    ) -> Person:
+        sources = self._outputs(reduced.data @ inputs.T.astype(np.float32), reduced.bounds)
+        return Person.of(found, entry, reduced, inputs, sources)
+
+    def _survey(self, recordings: Sequence[Recording], like: Sensors | None) -> Survey:
+        """Survey one person, who must be prepared as the group's first, ``like``, was."""
+        for recording in recordings:
+            self._rate(recording)
+            if not self._always_linear():
+                refuse_evoked(recording)
+            if like is not None and like.conditions is not None and recording.info is not None:
+                like.conditions.check(recording, like.types, self._always_linear(), "the group has")
+        return survey(recordings, self.picks, self._always_linear())
+
+    def _supported(self, whitener: np.ndarray, surveys: Sequence[Survey]) -> np.ndarray:
+        """Refuse more components than the rank; drop directions too many for the samples."""
+        self.rank_, self.n_samples_ = len(whitener), sum(found.n_samples for found in surveys)
+        if self.n_components is not None and self.n_components > self.rank_:
+            raise ValueError(
+                f"n_components={self.n_components} exceeds the rank of the data, {self.rank_} "
+                f"({len(self._channels)} usable channels, {self.n_samples_} samples). "
+                "Referencing, projectors, SSS, interpolation and cleaning all lower the rank. "
+                f"Use n_components={self.rank_} or fewer."
+            )
+        return whitener[: max(2, self.n_samples_ // _SAMPLES_PER_DIMENSION, self.n_components or 0)]
+
+    def _rate(self, recording: Recording) -> float | None:
+        if recording.info is None:
+            return None if self.sfreq is None else float(self.sfreq)
+        rate = float(recording.info["sfreq"])
+        if self.sfreq is not None and not np.isclose(self.sfreq, rate, rtol=1e-5):
+            raise ValueError(
+                f"sfreq={self.sfreq:g}, but the recording's sampling rate is {rate:g} Hz. sfreq "
+                "is for arrays and resamples nothing: leave it out."
+            )
+        return rate
+
+    def _person(self, subject: Any) -> Person:
+        check_is_fitted(self)
+        if subject is None and len(self._people) == 1:
+            return self._people[0]
+        if self.subjects_ is None:
+            raise ValueError("subject is for group models; this one was fitted without subjects.")
+        if subject not in self.subjects_:
+            raise ValueError(
+                f"subject must be someone the group model knows ({listed(self.subjects_)}), got "
+                f"{subject!r}. For someone new, call add_subject first."
+            )
+        return self._people[self.subjects_.index(subject)]
+
+    def _match(self, recording: Recording, person: Person) -> list[str]:
+        self._rate(recording)
+        return person.sensors.match(recording, self._always_linear(), type(self).__name__)
+
+    def _outputs(self, inputs: np.ndarray, bounds: np.ndarray | None = None) -> np.ndarray:
+        """Take the demixer's inputs to sources. Without ``bounds`` they are one stretch."""
+        if self._network is None:
+            return inputs
+        # float32 sums depend on how they are shared out, and outputs must not.
+        with one_thread():
+            return self._network.demix(inputs, bounds)[0] @ self._closing.T - self._offset
+
+    def _mix(self, sources: np.ndarray, bounds: np.ndarray | None = None) -> np.ndarray | None:
+        """Undo `_outputs`, exactly or by the model's own decoder; None if it has no way back."""
+        if self._network is None:
+            return sources
+        with one_thread():
+            outputs = np.linalg.solve(self._closing, (sources + self._offset).T).T
+            return self._network.mix(outputs, bounds)
+
+    def _input_chunks(
+        self, recording: Recording, subject: Any
+    ) -> Iterator[tuple[slice, np.ndarray]]:
+        person = self._person(subject)
+        names = self._match(recording, person)
+        person.sensors.check_alive(recording, names)
+        return person.sensors.project(recording, names, person.filters)
+
+    def _inputs(self, recording: Recording, subject: Any) -> np.ndarray:
+        """Give the demixer's inputs on the recording's whole timeline, time first."""
+        return np.concatenate([inputs for _, inputs in self._input_chunks(recording, subject)])
+
+    def _sources(self, recording: Recording, subject: Any) -> np.ndarray:
+        """Give the sources on the recording's whole timeline, shape (n_times, n_components)."""
+        check_is_fitted(self)
+        if self._network is not None and self._network.uses_time:
+            return self._outputs(self._inputs(recording, subject), recording.unbroken())
+        sources = np.empty((self.n_components_, recording.n_times)).T
+        for span, inputs in self._input_chunks(recording, subject):
+            sources[span] = self._outputs(inputs)
+        return sources
+
+    def _fitted_names(self) -> list[str]:
+        return [name for name in vars(self) if model_file.is_fitted_name(name)]
+
+
+def join_outputs(arrays: list[np.ndarray], several: bool, epoch_ndim: int = 3) -> Any:
+    """Give one recording's output, the trials of several Epochs, or a list for several runs."""
+    if not several:
+        return arrays[0]
+    if all(x.ndim == epoch_ndim and x.shape[1:] == arrays[0].shape[1:] for x in arrays):
+        return np.concatenate(arrays)
+    return arrays
