@@ -8,6 +8,7 @@ from hypothesis import assume, given
 from hypothesis import strategies as st
 from scipy import stats
 from sklearn.exceptions import NotFittedError
+from sklearn.linear_model import Ridge
 from sklearn.metrics import balanced_accuracy_score
 from sklearn.model_selection import PredefinedSplit, cross_val_predict
 from sklearn.pipeline import make_pipeline
@@ -16,7 +17,8 @@ from sklearn.svm import LinearSVC
 
 import nica_mne as nica
 from nica_mne.decoding.features import Features
-from nica_mne.decoding.splits import NoValidSplitError, make_folds, permute_blocks
+from nica_mne.decoding.splits import Fold, NoValidSplitError, make_folds, permute_blocks
+from nica_mne.decoding.svm import Design
 from nica_mne.decoding.trials import gather
 from tests.helpers import make_epochs, make_raw
 
@@ -67,6 +69,40 @@ def test_the_svm_equals_a_scikit_learn_pipeline(kind):
         cross_val_predict(svm, x, result.labels, cv=PredefinedSplit(result.folds))
         == result.predictions
     ).all()
+
+
+@given(st.integers(0, 99), st.integers(2, 4), st.sampled_from([2, 15, 80]), st.integers(-3, 1))
+def test_the_solver_equals_liblinear(seed, n_classes, width, exponent):
+    rng = np.random.default_rng(seed)
+    labels = np.r_[np.arange(n_classes), rng.binomial(n_classes - 1, 0.4, 240 - n_classes)]
+    x = rng.normal(size=(240, width)) + rng.normal(size=(n_classes, width))[labels]
+    design, C = Design(x, Fold(np.arange(40), np.arange(40, 240))), 10.0**exponent
+    peer = LinearSVC(C=C, class_weight="balanced", dual=False, tol=1e-10, max_iter=10**5)
+    expected = peer.fit(x[:40], labels[:40]).predict(x[40:])
+    assert (design.classify(labels[:40], C) == expected).all()
+
+
+@pytest.mark.parametrize("width", [3, 60])
+def test_tuning_is_ridge_regression(width):
+    rng = np.random.default_rng(0)
+    x, y = rng.normal(1, size=(50, width)), rng.normal(size=(30, 1, 2))
+    design, y = Design(x, Fold(np.arange(40), np.arange(40, 50))), y - y.mean(axis=0)
+    guesses = design.regress(Fold(np.arange(10, 40), np.arange(8)), y, np.array([0.1, 20]))
+    for guess, ridge in zip(guesses, (0.1, 20), strict=True):
+        np.testing.assert_allclose(guess[:, 0], Ridge(ridge).fit(x[10:40], y[:, 0]).predict(x[:8]))
+
+
+def test_a_permutation_is_scored_as_the_true_labels_are(monkeypatch):
+    epochs, groups, drawn = trials("evoked", size=0.3), np.arange(60) // 15, []
+
+    def spy(*arguments):
+        drawn.append(permute_blocks(*arguments))
+        return drawn[-1]
+
+    monkeypatch.setattr("nica_mne.decoding.validation.permute_blocks", spy)
+    null = nica.decode(PCA, epochs, groups=groups, n_permutations=60).null_scores
+    for i in (0, 48, 49, 59):
+        assert null[i] == nica.decode(PCA, epochs, drawn[i], groups, n_permutations=0).score
 
 
 def test_power_lands_in_its_band():

@@ -4,10 +4,10 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-from joblib import Parallel, delayed
 
 from nica_mne.analysis.refits import Refits
 from nica_mne.estimators.arguments import check_count, generator
+from nica_mne.estimators.jobs import run_jobs
 from nica_mne.estimators.nonlinear import NonlinearICA
 
 
@@ -60,5 +60,5 @@ def surrogate_test(
         return float(refits.fit(data, stretches.bounds, int(rng.integers(2**31))).score_)
 
     streams = generator(random_state).spawn(n_surrogates + 1)
-    real, *nulls = Parallel(n_jobs)(delayed(score)(rng, i == 0) for i, rng in enumerate(streams))
+    real, *nulls = run_jobs(score, [(rng, i == 0) for i, rng in enumerate(streams)], n_jobs)
     return SurrogateTest(real, np.array(nulls), assumption.null)

@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sequence
 from typing import Any, Literal
 
-from nica_mne.decoding.baselines import FITTED, FROM_SENSORS, covariance_features, unfitted_baseline
+from nica_mne.decoding.baselines import FITTED, FROM_SENSORS, unfitted_baseline
 from nica_mne.decoding.results import Comparison, Decoding
 from nica_mne.decoding.signals import has_seen, sensor_signals, source_signals, unwrap
 from nica_mne.decoding.trials import gather
@@ -88,22 +88,23 @@ def compare(
             _add_people(baseline, validation)
             results[name] = _decode(baseline, validation, permute=False)
     if plain := [name for name in chosen if name in FROM_SENSORS]:
-        sensors = sensor_signals(validation.trials, _sensor_picks(first, validation))
+        sensors = sensor_signals(
+            validation.trials, _sensor_picks(first, validation), validation.options.n_jobs
+        )
         for name in plain:
             results[name] = validation.run(
                 validation.features(sensors)
                 if name == "sensors"
-                else covariance_features(name, sensors),
+                else validation.covariances(name, sensors),
                 transductive=bool(validation.trials.people.any()),
             )
     return Comparison(results)
 
 
 def _decode(model: BaseICA, validation: Validation, permute: bool) -> Decoding:
-    features = validation.features(source_signals(model, validation.trials))
-    return validation.run(
-        features, transductive=has_seen(model, validation.trials), permute=permute
-    )
+    trials, n_jobs = validation.trials, validation.options.n_jobs
+    features = validation.features(source_signals(model, trials, n_jobs))
+    return validation.run(features, transductive=has_seen(model, trials, n_jobs), permute=permute)
 
 
 def _name(models: Any) -> dict[str, BaseICA]:

@@ -7,6 +7,7 @@ import numpy as np
 
 from nica_mne.core.stretches import spread
 from nica_mne.core.whitening import principal_axes
+from nica_mne.decoding.signals import Signals
 from nica_mne.estimators.base import BaseICA
 from nica_mne.estimators.linear_ica import LinearICA
 from nica_mne.estimators.nonlinear import NonlinearICA
@@ -39,7 +40,7 @@ def unfitted_baseline(name: str, model: BaseICA) -> BaseICA | None:
     return UntrainedNetwork(**shared)
 
 
-def covariance_features(name: str, sensors: np.ndarray) -> FoldFeatures:
+def covariance_features(name: str, sensors: Signals) -> FoldFeatures:
     """Prepare "tangent space" or "CSP", which each fold fits to its own training trials.
 
     Both need full rank, so they see the leading principal components, 64 at the most.
@@ -48,10 +49,14 @@ def covariance_features(name: str, sensors: np.ndarray) -> FoldFeatures:
     from pyriemann.spatialfilters import CSP
     from pyriemann.tangentspace import TangentSpace
 
-    centred = sensors - sensors.mean(axis=2, keepdims=True)
-    total = sum((x @ x.T).astype(float) for x in centred.astype(float, copy=False))
-    axes = principal_axes(np.asarray(total))[1][:_MOST_DIMENSIONS]
-    covariances = Covariances("oas").fit_transform(axes @ centred)
+    def centred(x: np.ndarray) -> np.ndarray:
+        return x - x.mean(axis=2, keepdims=True)
+
+    totals = sensors.each(lambda x: sum(y @ y.T for y in centred(x).astype(float)))
+    axes = principal_axes(sum(totals))[1][:_MOST_DIMENSIONS]
+    covariances = np.concatenate(
+        sensors.each(lambda x: Covariances("oas").fit_transform(axes @ centred(x)))
+    )
 
     def tangent_space(train: np.ndarray, labels: np.ndarray) -> dict[str, np.ndarray]:
         return {name: TangentSpace().fit(covariances[spread(train, 60)]).transform(covariances)}

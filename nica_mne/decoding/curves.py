@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from nica_mne.decoding.results import Curve
-from nica_mne.decoding.signals import has_seen, source_signals, unwrap
+from nica_mne.decoding.signals import Signals, has_seen, source_signals, unwrap
 from nica_mne.decoding.trials import gather
 from nica_mne.decoding.validation import Options, Validation
 from nica_mne.estimators.arguments import check_count, check_positive
@@ -31,7 +31,7 @@ def decode_over_time(
     seconds, or in samples without a rate. The other arguments are those of `decode`.
     """
     validation, signals, seen = _prepare(model, epochs, y, groups, subjects, options)
-    rate, n_times = validation.sfreq or 1, signals.shape[2]
+    rate, n_times = validation.sfreq or 1, validation.trials.recordings[0].epoch_length
     size = (
         max(1, n_times // 5) if window is None else round(check_positive("window", window) * rate)
     )
@@ -39,7 +39,8 @@ def decode_over_time(
     if not 1 <= size <= n_times:
         raise ValueError(f"window={window} must span between 1 and the trials' {n_times} samples.")
     starts = np.arange(0, n_times - size + 1, max(1, round(stride)))
-    results = [validation.run(validation.features(signals[..., t : t + size])) for t in starts]
+    windows = [slice(t, t + size) for t in starts]
+    results = [validation.run(features) for features in validation.windowed(signals, windows)]
     centres = (starts + (size - 1) / 2) / rate + getattr(
         validation.trials.recordings[0].inst, "tmin", 0
     )
@@ -84,7 +85,8 @@ def learning_curve(
 
 def _prepare(
     model: Any, epochs: Any, y: Any, groups: Any, subjects: Any, options: dict[str, Any]
-) -> tuple[Validation, np.ndarray, bool]:
+) -> tuple[Validation, Signals, bool]:
     model, trials = unwrap(model), gather(epochs, y, groups, subjects)
     validation = Validation(trials, Options(**options), model.sfreq_)
-    return validation, source_signals(model, trials), has_seen(model, trials)
+    n_jobs = validation.options.n_jobs
+    return validation, source_signals(model, trials, n_jobs), has_seen(model, trials, n_jobs)

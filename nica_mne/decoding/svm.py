@@ -1,17 +1,20 @@
-"""A scaled, class-balanced linear SVM for one fold, tuned on its training trials alone."""
+"""A scaled, class-balanced linear SVM for one fold, tuned on its training trials alone.
 
-import warnings
+It has the solution of scikit-learn's ``LinearSVC``. It is solved here because features are dense,
+and because the trials' inner products then serve every class, value of C and permutation.
+"""
+
 from collections.abc import Sequence
 
 import numpy as np
-from sklearn.exceptions import ConvergenceWarning
-from sklearn.svm import LinearSVC
+from scipy.linalg.lapack import dposv
 
 from nica_mne.decoding.splits import Fold
 
 # C times the number of features: the scale on which standardised features compare.
 _STRENGTHS = np.array([0.03, 0.3, 3.0, 30.0])
 _UNTUNED = 2
+_MOST_STEPS = 100
 
 
 class FoldSVM:
@@ -32,49 +35,118 @@ class FoldSVM:
             width = np.mean([x.shape[1] for x in scaled.values()])
             both = np.hstack([x * np.sqrt(width / x.shape[1]) for x in scaled.values()])
             scaled = {" and ".join(scaled): both, **scaled}
-        self._widths = {name: x.shape[1] for name, x in scaled.items()}
-        self._features = {name: _compress(x, fold.train) for name, x in scaled.items()}
-        self._inner = inner if C is None or len(scaled) > 1 else []
-        self._spectra = {
-            name: [_spectrum(x, split) for split in self._inner]
-            for name, x in self._features.items()
-        }
+        self._designs = {name: Design(x, fold) for name, x in scaled.items()}
+        # From here on, trials are numbered by their place among the training trials.
+        inner = inner if C is None or len(scaled) > 1 else []
+        self._inner = [Fold(*(np.searchsorted(fold.train, x) for x in split)) for split in inner]
 
-    def predict(self, labels: np.ndarray) -> tuple[np.ndarray, str, float]:
-        """Train on the fold's training labels; give the test predictions, features and C."""
-        train, test = self._fold
-        name, C = self._tune(labels)
-        x = self._features[name]
-        if np.ptp(labels[train]) == 0:
-            return np.full(len(test), labels[train[0]]), name, C
-        with warnings.catch_warnings():
-            warnings.simplefilter("ignore", ConvergenceWarning)
-            svm = LinearSVC(C=C, class_weight="balanced", dual=False, tol=1e-3).fit(
-                x[train], labels[train]
-            )
-        return svm.predict(x[test]), name, C
+    def predict(self, labels: np.ndarray) -> tuple[np.ndarray, list[tuple[str, float]]]:
+        """Train on each row of ``labels``; give its test predictions, and its features and C."""
+        labels = labels[:, self._fold.train]
+        chosen = self._tune(labels)
+        guesses = [
+            self._designs[name].classify(own, C)
+            for own, (name, C) in zip(labels, chosen, strict=True)
+        ]
+        return np.array(guesses), chosen
 
-    def _tune(self, labels: np.ndarray) -> tuple[str, float]:
-        first = next(iter(self._widths))
+    def _tune(self, labels: np.ndarray) -> list[tuple[str, float]]:
         if not self._inner:
-            return first, self._C or float(_STRENGTHS[_UNTUNED] / self._widths[first])
-        targets = np.zeros((len(labels), labels.max() + 1))
-        targets[self._fold.train, labels[self._fold.train]] = 1
-        targets /= np.maximum(targets.sum(axis=0), 1)
-        truth = np.concatenate([_centred(targets, split.test) for split in self._inner])
-        best = (-np.inf, first, 1.0)
-        for name, width in self._widths.items():
-            options = _STRENGTHS / width if self._C is None else np.array([self._C])
-            guesses = []
-            for split, (left, values, right) in zip(self._inner, self._spectra[name], strict=True):
-                weights = right @ _centred(targets, split.train)
-                guesses.append(left @ (weights / (values[:, None] + 0.5 / options[:, None, None])))
-            guess = np.concatenate(guesses, axis=1)
+            name, design = next(iter(self._designs.items()))
+            return [(name, self._C or float(_STRENGTHS[_UNTUNED] / design.width))] * len(labels)
+        targets = labels.T[:, :, None] == np.arange(labels.max() + 1)
+        targets = targets / np.maximum(targets.sum(axis=0), 1)
+        options, fits = [], []
+        for name, design in self._designs.items():
+            values = _STRENGTHS / design.width if self._C is None else np.array([self._C])
+            agreement, energy = np.zeros((2, len(values), len(labels)))
+            for split in self._inner:
+                guess = design.regress(split, _centred(targets[split.train]), 0.5 / values)
+                agreement += (guess * _centred(targets[split.test])).sum(axis=(1, 3))
+                energy += (guess**2).sum(axis=(1, 3))
+            options += [(name, float(C)) for C in values]
             # A correlation is steadier than an accuracy over a few dozen trials.
-            fit = (guess * truth).sum(axis=(1, 2)) / (np.linalg.norm(guess, axis=(1, 2)) + 1e-300)
-            if fit.max() > best[0]:
-                best = (fit.max(), name, float(options[fit.argmax()]))
-        return best[1:]
+            fits.append(agreement / (np.sqrt(energy) + 1e-300))
+        return [options[best] for best in np.concatenate(fits).argmax(axis=0)]
+
+
+class Design:
+    """A fold's features, with a column of ones for the intercept.
+
+    With few trials for their number, the weights are kept as a mixture of the training trials,
+    and each trial as its inner products with those.
+    """
+
+    def __init__(self, x: np.ndarray, fold: Fold) -> None:
+        self.width = x.shape[1]
+        self._dual = len(fold.train) <= 2 * self.width
+        self._train, self._test = (np.column_stack([x[rows], np.ones(len(rows))]) for rows in fold)
+        if self._dual:
+            self._train, self._test = self._train @ self._train.T, self._test @ self._train.T
+
+    def regress(self, split: Fold, targets: np.ndarray, ridges: np.ndarray) -> np.ndarray:
+        """Predict the split's test trials from centred targets, with each of the ridges."""
+        y = targets.reshape(len(targets), -1)
+        x = self._train[:, split.train] if self._dual else self._train
+        train, test = x[split.train], x[split.test]
+        mean = train.mean(axis=0)
+        train -= mean
+        if self._dual:
+            train -= train.mean(axis=1, keepdims=True)
+        else:
+            train, y = train.T @ train, train.T @ y
+        guesses = (test - mean) @ np.array([_solve(train.copy(), ridge, y) for ridge in ridges])
+        return guesses.reshape(len(ridges), len(test), *targets.shape[1:])
+
+    def classify(self, labels: np.ndarray, C: float) -> np.ndarray:
+        """Set each class against the rest, and give the class of each test trial."""
+        classes, codes, counts = np.unique(labels, return_inverse=True, return_counts=True)
+        costs = C * len(labels) / (len(classes) * counts[codes])
+        if len(classes) <= 2:
+            second = self._test @ self._separate(2.0 * codes - 1, costs) > 0
+            return np.where(second, classes[-1], classes[0])
+        weights = [
+            self._separate(np.where(labels == c, 1.0, -1.0), np.where(labels == c, costs, C))
+            for c in classes
+        ]
+        return classes[(self._test @ np.transpose(weights)).argmax(axis=1)]
+
+    def _separate(self, signs: np.ndarray, costs: np.ndarray) -> np.ndarray:
+        """Minimise half the weights' squared norm plus the squared hinge loss, by Newton's method.
+
+        Each step is ridge regression on the trials inside the margin, so it is exact once those
+        stay the same.
+        """
+
+        def loss(weights: np.ndarray, outputs: np.ndarray) -> float:
+            norm = weights @ (outputs if self._dual else weights)
+            return norm / 2 + costs @ np.maximum(1 - signs * outputs, 0) ** 2
+
+        weights, outputs = np.zeros(self._train.shape[1]), np.zeros(len(signs))
+        for _ in range(_MOST_STEPS):
+            inside = signs * outputs < 1
+            aim = self._ridge(np.flatnonzero(inside), signs[inside], costs[inside])
+            reached = self._train @ aim
+            if np.array_equal(signs * reached < 1, inside):
+                return aim
+            before = loss(weights, outputs)
+            for _ in range(30):
+                if loss(aim, reached) < before:
+                    break
+                aim, reached = (aim + weights) / 2, (reached + outputs) / 2
+            else:
+                break
+            weights, outputs = aim, reached
+        return weights
+
+    def _ridge(self, rows: np.ndarray, signs: np.ndarray, costs: np.ndarray) -> np.ndarray:
+        weights = np.zeros(self._train.shape[1])
+        if not self._dual:
+            x = self._train[rows] * np.sqrt(costs)[:, None]
+            weights = _solve(x.T @ x, 0.5, x.T @ (signs * np.sqrt(costs)))
+        elif len(rows):
+            weights[rows] = _solve(self._train[rows].take(rows, axis=1), 0.5 / costs, signs)
+        return weights
 
 
 def standardise(x: np.ndarray, rows: np.ndarray) -> np.ndarray:
@@ -83,23 +155,12 @@ def standardise(x: np.ndarray, rows: np.ndarray) -> np.ndarray:
     return (x - mean) / np.where(spread > 1e-12 * np.abs(mean), spread, np.inf)
 
 
-def _centred(x: np.ndarray, rows: np.ndarray) -> np.ndarray:
-    return x[rows] - x[rows].mean(axis=0)
+def _centred(x: np.ndarray) -> np.ndarray:
+    return x - x.mean(axis=0)
 
 
-def _compress(x: np.ndarray, train: np.ndarray) -> np.ndarray:
-    """Rotate to the span of the training trials, which leaves a linear SVM as it is."""
-    if x.shape[1] <= len(train):
-        return x
-    products = x @ x[train].T
-    values, vectors = np.linalg.eigh(products[train])
-    keep = values >= min(values[-1], 1e-10 * values[-1] + 1e-30)
-    return products @ (vectors[:, keep] / np.sqrt(np.maximum(values[keep], 1e-30)))
-
-
-def _spectrum(x: np.ndarray, split: Fold) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """Factor ridge regression: it predicts ``left @ (right @ y / (values + a))``."""
-    train = _centred(x, split.train)
-    test = x[split.test] - x[split.train].mean(axis=0)
-    values, vectors = np.linalg.eigh(train.T @ train)
-    return test @ vectors, values, (train @ vectors).T
+def _solve(products: np.ndarray, ridge: np.ndarray | float, y: np.ndarray) -> np.ndarray:
+    """Solve ``(products + diag(ridge)) @ x = y``, using up ``products``."""
+    # A ridge under the rounding of the products would not keep them positive definite.
+    products.flat[:: len(products) + 1] += np.maximum(ridge, 1e-12 * products.trace())
+    return dposv(products.T, y, lower=True, overwrite_a=True)[1]

@@ -1,17 +1,18 @@
 """One set of trials and folds, on which any signals can be cross-validated."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any, Literal
 
 import numpy as np
-from joblib import Parallel, delayed
 
 from nica_mne.core.stretches import spread
-from nica_mne.decoding.baselines import FoldFeatures
+from nica_mne.decoding.baselines import FoldFeatures, covariance_features
 from nica_mne.decoding.features import KINDS, Features
 from nica_mne.decoding.results import Decoding, balanced_accuracy
+from nica_mne.decoding.signals import Signals
 from nica_mne.decoding.splits import (
     Fold,
     NoValidSplitError,
@@ -26,10 +27,11 @@ from nica_mne.estimators.arguments import (
     check_option,
     check_positive,
     generator,
-    one_thread,
 )
+from nica_mne.estimators.jobs import run_jobs
 
 _BLOCK_DESIGN, _USUAL_PERMUTATIONS = 3, 199
+_LABELLINGS_A_JOB = 50
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -52,7 +54,8 @@ class Options:
     random_state : int | None
         For the permutations; nothing else is random.
     n_jobs : int | None
-        How many folds run at once.
+        How many folds, batches of permutations or recordings on disk are worked on at once. The
+        result does not depend on it.
     """
 
     features: Literal["auto", "power", "waveform"] = "auto"
@@ -83,11 +86,24 @@ class Validation:
         passband = (0.0, np.inf) if info is None else (info["highpass"], info["lowpass"])
         self.sfreq = sfreq if info is None else info["sfreq"]
         self._features = Features(options.features, options.bands, self.sfreq, passband)
+        self._people = _people_to_standardise(trials)
 
-    def features(self, signals: np.ndarray) -> FoldFeatures:
-        """Give the usual features of (trials, signals, times), the same for every fold."""
-        kinds = self._features(signals)
-        return lambda train, labels: kinds
+    def features(self, signals: Signals) -> FoldFeatures:
+        """Give the usual features, the same for every fold."""
+        return next(self.windowed(signals, [slice(None)]))
+
+    def windowed(self, signals: Signals, windows: Sequence[slice]) -> Iterator[FoldFeatures]:
+        """Give the usual features of each window of the trials."""
+        take = self._features
+        found = signals.each(lambda x: [take(x[..., window]) for window in windows])
+        for parts in zip(*found, strict=True):
+            kinds = {name: np.concatenate([part[name] for part in parts]) for name in parts[0]}
+            yield partial(_fixed, _by_person(kinds, self._people))
+
+    def covariances(self, name: str, sensors: Signals) -> FoldFeatures:
+        """Give the features of a covariance baseline, which each fold fits for itself."""
+        fit, people = covariance_features(name, sensors), self._people
+        return lambda train, labels: _by_person(fit(train, labels), people)
 
     def run(
         self,
@@ -101,20 +117,18 @@ class Validation:
         trials, folds = self.trials, folds or self.folds
         rng = generator(self.options.random_state)
         count = self._n_permutations() if permute else 0
-        labels = [trials.labels, *(permute_blocks(trials, self.folds, rng) for _ in range(count))]
-        outcomes = Parallel(self.options.n_jobs)(
-            delayed(_run_fold)(
-                self._by_person(features(fold.train, trials.labels)),
-                fold,
-                self._inner(fold),
-                self.options.C,
-                labels,
-            )
-            for fold in folds
-        )
+        permuted = (permute_blocks(trials, self.folds, rng) for _ in range(count))
+        labels = np.array([trials.labels, *permuted])
+        batches = [slice(i, i + _LABELLINGS_A_JOB) for i in range(0, count + 1, _LABELLINGS_A_JOB)]
+        splits = [(fold, self._inner(fold)) for fold in folds]
+        jobs = [(*split, batch) for batch in batches for split in splits]
+        work = partial(_run_fold, features, labels, self.options.C)
+        outcomes = run_jobs(work, jobs, self.options.n_jobs)
         predicted, fold_of = np.empty_like(labels), np.empty_like(trials.labels)
-        for i, (fold, (guesses, _, _)) in enumerate(zip(folds, outcomes, strict=True)):
-            predicted[:, fold.test], fold_of[fold.test] = guesses, i
+        for (fold, _, batch), (guesses, _) in zip(jobs, outcomes, strict=True):
+            predicted[batch, fold.test] = guesses
+        for i, fold in enumerate(folds):
+            fold_of[fold.test] = i
         subjects = (
             None if trials.subjects is None else np.array(trials.subjects, object)[trials.runs]
         )
@@ -124,7 +138,7 @@ class Validation:
             folds=fold_of,
             blocks=trials.blocks,
             subjects=subjects,
-            chosen=[(kind, C) for _, kind, C in outcomes],
+            chosen=[chosen[0] for _, chosen in outcomes[: len(folds)]],
             null_scores=np.array(list(map(balanced_accuracy, labels[1:], predicted[1:]))),
             transductive=transductive,
         )
@@ -147,18 +161,6 @@ class Validation:
         blocks = self.trials.blocks
         return _USUAL_PERMUTATIONS if len(blocks) >= _BLOCK_DESIGN * (blocks.max() + 1) else 0
 
-    def _by_person(self, kinds: dict[str, np.ndarray]) -> dict[str, np.ndarray]:
-        """Standardise within each person, without labels, unless people are the classes."""
-        people = self.trials.people
-        if not people.any() or is_constant(self.trials.labels, people):
-            return kinds
-        kinds = {name: x.copy() for name, x in kinds.items()}
-        for x in kinds.values():
-            for person in np.unique(people):
-                own = np.flatnonzero(people == person)
-                x[own] = standardise(x[own], np.arange(len(own)))
-        return kinds
-
     def _inner(self, fold: Fold) -> list[Fold]:
         """Split the training trials as the whole was split, else by blocks, else not at all."""
         for trials in (self.trials, replace(self.trials, groups=None)):
@@ -167,10 +169,29 @@ class Validation:
         return []
 
 
+def _people_to_standardise(trials: Trials) -> list[np.ndarray]:
+    """List each person's trials, where there are several people and they are not the classes."""
+    people = trials.people
+    if not people.any() or is_constant(trials.labels, people):
+        return []
+    return np.split(np.argsort(people, kind="stable"), np.cumsum(np.bincount(people))[:-1])
+
+
+def _by_person(kinds: dict[str, np.ndarray], people: list[np.ndarray]) -> dict[str, np.ndarray]:
+    """Standardise within each person, in place and without labels."""
+    for x in kinds.values():
+        for own in people:
+            x[own] = standardise(x[own], np.arange(len(own)))
+    return kinds
+
+
+def _fixed(kinds: dict[str, np.ndarray], *_: np.ndarray) -> dict[str, np.ndarray]:
+    return kinds
+
+
 def _run_fold(
-    kinds: dict[str, np.ndarray], fold: Fold, inner: list[Fold], C: Any, labels: list[np.ndarray]
-) -> tuple[np.ndarray, str, float]:
-    with one_thread():
-        svm = FoldSVM(kinds, fold, inner, None if C == "auto" else float(C))
-        results = [svm.predict(own) for own in labels]
-    return np.array([result[0] for result in results]), *results[0][1:]
+    features: FoldFeatures, labels: np.ndarray, C: Any, fold: Fold, inner: list[Fold], batch: slice
+) -> tuple[np.ndarray, list[tuple[str, float]]]:
+    """Predict a fold under a batch of the labellings, of which the first is the true one."""
+    svm = FoldSVM(features(fold.train, labels[0]), fold, inner, None if C == "auto" else float(C))
+    return svm.predict(labels[batch])
