@@ -13,6 +13,7 @@ from safetensors.numpy import load_file, save_file
 
 import nica_mne as nica
 from tests.helpers import ESTIMATORS, assert_close, make, make_raw
+from tests.recordings import placed
 
 RELEASED = Path(__file__).parent / "models"
 
@@ -102,13 +103,57 @@ def test_foreign_and_future_files_are_named(fname):
             nica.read_nica(fname.with_name(str(number)))
 
 
-@pytest.mark.parametrize("name", [*ESTIMATORS, "group"])
-@pytest.mark.parametrize("folder", sorted(RELEASED.iterdir()), ids=lambda path: path.name)
-def test_files_of_every_released_format_open_whole(folder, name):
-    """Never regenerate these files: add a folder when the format changes."""
-    model, known = nica.read_nica(folder / f"{name}.safetensors"), np.load(folder / "expected.npz")
-    subject = "b" if name == "group" else None
-    assert_close(model.transform(known["input"], subject=subject), known[name])
-    fresh = (make("TCL", n_layers=1) if name == "group" else make(name)).fit(make_raw())
+@pytest.mark.parametrize(
+    "path", sorted(RELEASED.glob("*/*.safetensors")), ids=lambda p: f"{p.parent.name}-{p.stem}"
+)
+def test_files_of_every_released_format_open_whole(path):
+    """Never regenerate these files: add a folder with models/generate.py for a new format."""
+    model, known = nica.read_nica(path), np.load(path.with_name("expected.npz"))
+    x, subject = known["input"], "b" if path.stem == "group" else None
+    assert_close(model.transform(x, subject=subject), known[path.stem])
+    fresh = (make("TCL", n_layers=1) if path.stem == "group" else make(path.stem)).fit(make_raw())
     assert vars(model).keys() == vars(fresh).keys()
-    assert np.isfinite(model.score(known["input"], subject=subject))
+    assert np.isfinite(model.score(x, subject=subject))
+
+    assert model.plot_components(subject=subject, show=False).axes
+    table = model.describe_components(inst=x, subject=subject)
+    assert table["linearity"].between(0, 1).all()
+    assert model.plot_first_layer(0, inst=x, subject=subject, show=False).axes
+    if f"{path.stem} cleaned" in known:
+        cleaned = model.apply(x, exclude=[0], subject=subject)
+        assert_close(cleaned / x.std(), known[f"{path.stem} cleaned"] / x.std(), 1e-3)
+
+
+@pytest.mark.parametrize("name", ["TCL", "TCL-contrastive", "PCL", "HMMNICA", "LinearICA", "group"])
+def test_format_1_files_clean_and_say_what_they_lack(name):
+    model = nica.read_nica(RELEASED / "format-1" / f"{name}.safetensors")
+    x = np.load(RELEASED / "format-1" / "expected.npz")["input"]
+    who = {"subject": "b" if name == "group" else None}
+    before, after = (model.transform(y, **who) for y in (x, model.apply(x, exclude=[1], **who)))
+    # A contrastive network has no inverse, and the file no decoder but the linear one.
+    most = 0.3 if name == "TCL-contrastive" else 1e-3
+    assert ((after - before * [1, 0, 1]).std(axis=0) < most).all()
+    if name not in ("LinearICA", "group"):
+        assert model.describe_components()["linearity"].isna().all()
+        with pytest.raises(ValueError, match="pass a recording as inst"):
+            model.plot_first_layer(0)
+
+
+def test_exclude_and_the_layout_are_saved_but_no_position(tmp_path):
+    raw = placed(make_raw())
+    model = make("TCL").fit(raw)
+    model.exclude.append(np.int64(2))
+    model.save(tmp_path / "m")
+    read = nica.read_nica(tmp_path / "m")
+    assert read.exclude == [2]
+    assert all(ax.images for ax in read.plot_components(show=False).axes)
+    assert_close(*(m.apply(raw.copy()).get_data() for m in (model, read)), atol=0)
+
+    # A head of another size and shape gives the very same file.
+    for number, channel in enumerate(raw.info["chs"]):
+        centre = np.array([0, 0, 0.04])
+        channel["loc"][:3] = centre + (channel["loc"][:3] - centre) * (1.1 + number / 20)
+    other = make("TCL").fit(raw)
+    other.exclude = [2]
+    other.save(tmp_path / "other")
+    np.testing.assert_equal(load_file(tmp_path / "other"), load_file(tmp_path / "m"))

@@ -46,7 +46,6 @@ def demo(
     print("Simulating an MEG study..." if data == "simulated" else "Reading the EEG...", flush=True)
 
     import nica_mne as nica
-    from nica_mne.report.study import write_report
 
     study: nica.datasets.Study
     if data == "simulated":
@@ -67,7 +66,14 @@ def demo(
 
     folder = _new_folder("nica-demo")
     model.save(folder / "model.safetensors")
-    write_report(folder / "report.html", study, model, comparison)
+    report = nica.make_report(
+        model,
+        study.rest,
+        comparison=comparison,
+        epochs=study.epochs,
+        description=study.description + ".",
+    )
+    report.save(folder / "report.html", open_browser=False, verbose="warning")
     print(f"\nModel:  {folder / 'model.safetensors'}\nReport: {folder / 'report.html'}")
 
 

@@ -15,11 +15,13 @@ from nica_mne.core.models.hidden_states import HiddenStates, plan_states, swings
 from nica_mne.core.stretches import Stretches
 from nica_mne.estimators.arguments import check_count, check_option
 from nica_mne.estimators.nonlinear import NonlinearICA
+from nica_mne.estimators.state_plots import StatePlots
 from nica_mne.estimators.transformer import join_outputs
+from nica_mne.viz.patterns import plot_maps
 
 
 @dataclass(kw_only=True, repr=False, eq=False)
-class HMMNICA(NonlinearICA):
+class HMMNICA(StatePlots, NonlinearICA):
     """Nonlinear ICA from hidden states that switch the sources' distributions.
 
     Hälvä & Hyvärinen (2020), "Hidden Markov nonlinear ICA: unsupervised learning from
@@ -78,6 +80,34 @@ class HMMNICA(NonlinearICA):
             raise TypeError(f"get_annotations takes a Raw, got {type(raw).__name__}; use predict.")
         recording = Recording(raw)
         return to_annotations(recording, self._path(recording, subject), "state")
+
+    def plot_state_maps(
+        self,
+        ch_type: str | None = None,
+        *,
+        inst: Any = None,
+        subject: Any = None,
+        axes: Any = None,
+        show: bool = True,
+    ) -> Any:
+        """Draw how each state changes the channels, through the components' maps; give the figure.
+
+        It shows the change in power from the average over states or, where the states differ
+        more in their means, in the mean. Under each map is its peak, relative to the average
+        channel of that type. The arguments are those of `plot_components`.
+        """
+        view = self._view(inst, subject).of_type(ch_type)
+        means = self.means_ - self.occupancy_ @ self.means_
+        powers = self.variances_ - self.occupancy_ @ self.variances_
+        if self.occupancy_ @ (means**2 - np.abs(powers)).sum(axis=1) > 0:
+            maps, form = view.scaled @ means.T, "%+.2f SD"
+        else:
+            maps, form = 100 * view.scaled**2 @ powers.T, "%+.0f%%"
+        parts = [maps[view.layout.rows(kind)].T for kind in view.layout.kinds]
+        peaks = np.transpose([[x[np.abs(x).argmax()] for x in part] for part in parts])
+        titles = [f"state {i}\n{share:.0%} of the time" for i, share in enumerate(self.occupancy_)]
+        notes = np.char.mod(form, peaks)
+        return plot_maps(maps, view.layout, titles, axes, show, notes=notes, changes=True)
 
     @property
     def lifetimes_(self) -> np.ndarray:

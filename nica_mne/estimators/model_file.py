@@ -20,16 +20,37 @@ from safetensors.numpy import save
 from nica_mne.adapters.conditions import Conditions
 from nica_mne.adapters.sensors import Sensors
 from nica_mne.core.demixers import NETWORKS, Network
-from nica_mne.estimators.person import Person
+from nica_mne.core.portrait import Decoder, Portrait
+from nica_mne.estimators.person import Person, way_back
 
 VERSION = 2
 _KEY = "nica_mne"
-_PRIVATE_STATE = ("_channels", "_people", "_shared", "_network", "_closing", "_offset", "_marks")
-_RECORDS: dict[str, Any] = {record.__name__: record for record in (Person, Sensors, Conditions)}
+_PRIVATE_STATE = (
+    "_channels",
+    "_people",
+    "_shared",
+    "_network",
+    "_closing",
+    "_offset",
+    "_marks",
+    "_exclude",
+)
+_RECORDS: dict[str, Any] = {
+    record.__name__: record for record in (Person, Sensors, Conditions, Portrait, Decoder)
+}
 
 
 def _to_version_2(body: dict[str, Any], arrays: dict[str, np.ndarray]) -> None:
-    body["state"].update(preparation_=None, interrupted_=False)
+    body["state"].update(preparation_=None, interrupted_=False, _exclude=[], labels_={})
+    for i, person in enumerate(body["state"]["_people"]):
+        filters, patterns = (arrays[person[name]["name"]] for name in ("filters", "patterns"))
+        linear = body["state"]["_network"] is None
+        added = {
+            "mixing": way_back(filters, patterns),
+            "variances": np.diag(filters @ patterns) if linear else np.ones(patterns.shape[1]),
+            "positions": np.full((len(patterns), 2), np.nan),
+        }
+        person.update(_encode(added, f"state._people.{i}", arrays))
 
 
 _MIGRATIONS: dict[int, Callable[[dict[str, Any], dict[str, np.ndarray]], None]] = {1: _to_version_2}

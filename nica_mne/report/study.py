@@ -1,111 +1,206 @@
-"""One page, readable offline, on a model and how well its sources decode."""
+"""One page, readable offline, on a model: its data, fit, components, controls and decoding."""
 
-from html import escape
-from os import PathLike
+import platform
+from importlib.metadata import version
+from typing import Any
 
-import matplotlib.pyplot as plt
 import mne
+import numpy as np
 import pandas as pd
+from sklearn.utils.validation import check_is_fitted
 
-from nica_mne.adapters.export import source_names
-from nica_mne.datasets.public import Study
-from nica_mne.decoding.results import Comparison
-from nica_mne.estimators.nonlinear import NonlinearICA
-from nica_mne.viz.patterns import plot_patterns
+from nica_mne import __version__
+from nica_mne.adapters.group import by_subject
+from nica_mne.adapters.recordings import is_several
+from nica_mne.analysis.surrogates import SurrogateTest
+from nica_mne.decoding.results import Comparison, Decoding
+from nica_mne.decoding.signals import unwrap
+from nica_mne.estimators.state_plots import StatePlots
+from nica_mne.report.components import add_components, add_states
+from nica_mne.report.data import add_data, duration
+from nica_mne.report.methods import methods
+from nica_mne.report.page import Section, facts
 
-_MOST_MAPS = 24
+_LIBRARIES = ("mne", "numpy", "scipy", "scikit-learn", "torch")
+_RELIABLE = 0.8
 
 
-def write_report(
-    fname: str | PathLike[str], study: Study, model: NonlinearICA, comparison: Comparison
-) -> None:
-    """Write the report. The comparison's first result is the model's."""
-    name, result = next(iter(comparison.items()))
-    report = mne.Report(title=f"{name} sources, validated by decoding", verbose="warning")
-    counts = pd.Series(result.labels).value_counts().sort_index()
-    band = study.task.info["highpass"], study.task.info["lowpass"]
-    best = max(comparison, key=lambda other: comparison[other].score)
-    seconds = model.n_samples_ / (model.sfreq_ or 1)
-    report.add_html(
-        _paragraphs(
-            f"{study.description}, filtered to {band[0]:g}-{band[1]:g} Hz.",
-            f"{name} learnt {model.n_components_} sources from {seconds:.0f} s "
-            "of rest, without labels. A linear SVM then classified the task's trials from them: "
-            + ", ".join(f"{count} {label}" for label, count in counts.items())
-            + ".",
-            f"Its balanced accuracy is {result.score:.3f}, where chance is {result.chance:.3f}. "
-            + (
-                "No baseline scored higher."
-                if best == name
-                else f"A baseline did better: {best}, with {comparison[best].score:.3f}."
-            ),
-        ),
-        "Summary",
-        tags=("summary",),
-    )
-    split = "contiguous in time" if study.groups is None else "of whole runs"
-    report.add_html(
-        _paragraphs(
-            f"Every row uses the same {len(result.chosen)} folds, {split}. The features and the "
-            "SVM's penalty are chosen inside each fold. A score is the mean recall of the classes."
-        )
-        + _table(comparison.to_data_frame())
-        + _paragraphs(
-            f"Below, {name} minus each baseline. With one person these p-values are approximate; "
-            "p_holm is corrected for the number of baselines."
-        )
-        + _table(comparison.paired_tests()),
-        "Scores",
-        section="Decoding",
-        tags=("decoding",),
-    )
-    figures = [
-        (comparison.plot(show=False), "Beside the baselines", "Decoding", "Bars pool all trials."),
-        (result.plot(show=False), f"Confusions of {name}", "Decoding", "Numbers of trials."),
+def make_report(
+    model: Any,
+    fit_on: Any = None,
+    *,
+    subjects: Any = None,
+    comparison: Comparison | Decoding | None = None,
+    title: str | None = None,
+    description: str | None = None,
+    epochs: Any = None,
+    picks: Any = None,
+    surrogates: SurrogateTest | None = None,
+    stability: pd.DataFrame | None = None,
+) -> mne.Report:
+    """Describe a fitted model on one page. Write it with ``report.save("report.html")``.
+
+    Nothing is fitted or decoded here: the page shows the results that you pass.
+
+    Parameters
+    ----------
+    model : estimator
+    fit_on : Raw | Epochs | ndarray | list | None
+        What it was fitted on. Each recording is listed with what it lost, and the first is read
+        for the time courses.
+    subjects : list | None
+        For a group model, one label for each of ``fit_on``.
+    comparison : Comparison | Decoding | None
+        From `compare`, with this model first, or from `decode`.
+    title, description : str | None
+        The page's heading, and a first paragraph on the data.
+    epochs : Epochs | None
+        Trials on which to show the components' properties, instead of on ``fit_on``. In a group,
+        they are of the first of ``subjects``.
+    picks : list of int | None
+        The components shown in detail. None takes the first four and those in ``exclude``.
+    surrogates : SurrogateTest | None
+        From `surrogate_test`.
+    stability : DataFrame | None
+        From `component_stability`.
+
+    Returns
+    -------
+    report : mne.Report
+    """
+    model = unwrap(model)
+    check_is_fitted(model)
+    name, runs = type(model).__name__, _runs(model, fit_on, subjects)
+    if isinstance(comparison, Decoding):
+        comparison = Comparison({name: comparison})
+    example, subject = runs[0] if runs else (None, None)
+    report = mne.Report(title=title or f"{name} components", verbose="warning")
+    with mne.use_log_level("warning"):
+        summary = [description] if description else []
+        Section(report, "Summary").text("Summary", *summary, *_summary(model, comparison))
+        add_data(Section(report, "Data"), model, runs)
+        _add_fit(Section(report, "Fit"), model)
+        shown = example if epochs is None else epochs
+        add_components(Section(report, "Components"), model, shown, subject, picks)
+        if isinstance(model, StatePlots):
+            add_states(Section(report, "States"), model, example, subject)
+        Section(report, "Controls").text("Controls", *_controls(model, surrogates, stability))
+        if comparison is not None:
+            _add_decoding(Section(report, "Decoding"), comparison)
+        paragraph, references = methods(model, comparison)
+        Section(report, "Methods").text("Methods", paragraph, *references)
+        versions = {"nica_mne": __version__, "Python": platform.python_version()}
+        versions |= {library: version(library) for library in _LIBRARIES}
+        Section(report, "Versions").text("Versions", "This page was made with:", facts(versions))
+    return report
+
+
+def _runs(model: Any, fit_on: Any, subjects: Any) -> list[tuple[Any, Any]]:
+    """Pair each recording with its subject."""
+    if fit_on is None:
+        return []
+    recordings = list(fit_on) if is_several(fit_on) else [fit_on]
+    if subjects is None:
+        if len(model.subjects_ or ()) > 1:
+            raise ValueError("The report of a group model needs subjects, one for each of fit_on.")
+        return [(recording, None) for recording in recordings]
+    return [(x, label) for label, own in by_subject(recordings, subjects).items() for x in own]
+
+
+def _summary(model: Any, comparison: Comparison | None) -> list[str]:
+    n_layers = getattr(model, "n_layers_", 1 if model._network is None else None)
+    form = {1: "linear", None: "nonlinear"}.get(n_layers, f"a network of {n_layers} layers")
+    lines = [
+        f"{type(model).__name__} learnt {model.n_components_} components from {duration(model)} of "
+        f"{len(model.ch_names_)} channels. The model is {form}."
     ]
-    report_fit = f"<pre style='white-space: pre-wrap'>{escape(model.summary())}</pre>"
-    info = mne.pick_info(study.task.info, mne.pick_channels(study.task.ch_names, model.ch_names_))
-    titles = source_names(model.n_components_)[:_MOST_MAPS]
-    for kind, rows in mne.channel_indices_by_type(info).items():
-        if len(rows):
-            figure = plot_patterns(
-                model.patterns_[rows, :_MOST_MAPS], mne.pick_info(info, rows), titles, None, False
-            )
-            caption = "Each source's covariance with the sensors, strongest first."
-            figures.append((figure, f"Maps ({kind})", "Sources", caption))
-    for figure, title, section, caption in figures:
-        report.add_figure(
-            figure,
-            title,
-            section=section,
-            caption=caption,
-            tags=(section.lower(),),
-            image_format="png",
+    if not getattr(model, "identified_", True):
+        lines.append("It found nothing to identify: its components are arbitrary.")
+    if model.interrupted_:
+        lines.append("The fit was interrupted before it had finished.")
+    if comparison is not None:
+        name, result = next(iter(comparison.items()))
+        counts = pd.Series(result.labels).value_counts().sort_index()
+        best = max(comparison, key=lambda other: comparison[other].score)
+        verdict = f" Another did better: {best}, with {comparison[best].score:.3f}."
+        lines.append(
+            f"A linear SVM classified trials from {name} "
+            f"({', '.join(f'{count} {label}' for label, count in counts.items())}). Its balanced "
+            f"accuracy is {result.score:.3f}, where chance is {result.chance:.3f}."
+            + (verdict if best != name else " No baseline scored higher." * (len(comparison) > 1))
         )
-        plt.close(figure)
-    report.add_html(
-        _paragraphs(
-            "The linear form is fitted first, and a network is kept only if it is clearly better. "
-            "The held-out score is a gain in log-loss over chance, in nats a sample; 0 is nothing."
+    return lines
+
+
+def _add_fit(section: Section, model: Any) -> None:
+    params = model.get_params(deep=False)
+    settings = facts(params, "argument").rename(columns={"value": "given"})
+    settings["as fitted"] = [_brief(getattr(model, f"{name}_", "")) for name in params]
+    prepared = model.preparation_
+    section.text(
+        "Settings",
+        settings,
+        *(["The recordings were prepared with:", facts(prepared)] if prepared else []),
+    )
+    if getattr(model, "candidates_", None):
+        section.figure(
+            "Training",
+            model.plot_training(show=False),
+            "Each network's loss is on its own scale. The scores compare, and 0 is nothing found.",
         )
-        + report_fit,
-        "What was fitted",
-        section="Sources",
-        tags=("sources",),
-    )
-    report.save(fname, open_browser=False, verbose="warning")
+    if getattr(model, "notes_", None):
+        section.text("Notes", *model.notes_)
 
 
-def _paragraphs(*texts: str) -> str:
-    return "".join(f"<p>{escape(text)}</p>" for text in texts)
+def _brief(value: Any) -> str:
+    if isinstance(value, float | np.floating | np.ndarray):
+        return ", ".join(f"{x:.4g}" for x in np.ravel(value)[:32])
+    return str(value)
 
 
-def _table(table: pd.DataFrame) -> str:
-    return table.reset_index().to_html(
-        index=False,
-        float_format=lambda value: "<0.001" if 0 < value < 0.0005 else f"{value:.3f}",
-        na_rep="",
-        border=0,
-        justify="left",
-        classes="table w-auto",
-    )
+def _controls(model: Any, surrogates: SurrogateTest | None, stability: Any) -> list[Any]:
+    parts: list[Any] = []
+    if (null := getattr(model, "null_score_", None)) is not None:
+        verdict = "clearly" if model.identified_ else "not clearly"
+        parts.append(
+            f"The fit's own check: its held-out score, {model.score_:.3f}, is {verdict} above that "
+            f"of surrogate data with the demixer frozen, {null:.3f}."
+        )
+    if surrogates is not None:
+        nulls = surrogates.null_scores
+        parts.append(
+            f"Whole fits repeated: {surrogates.score:.3f} on the data, against {nulls.min():.3f} "
+            f"to {nulls.max():.3f} on {len(nulls)} sets of {surrogates.null}; "
+            f"p = {surrogates.p_value:.3f}."
+        )
+    if stability is not None:
+        count = int((stability["between halves"] >= _RELIABLE).sum())
+        parts += [
+            f"Stability: {count} of {len(stability)} components correlate {_RELIABLE} or more "
+            "between fits to the two halves of the data. Interpret only those.",
+            stability,
+        ]
+    absent = {"surrogate_test": surrogates, "component_stability": stability}
+    if missing := [name for name, result in absent.items() if result is None]:
+        parts.append(f"Not included: {', '.join(missing)}.")
+    return parts
+
+
+def _add_decoding(section: Section, comparison: Comparison) -> None:
+    name, result = next(iter(comparison.items()))
+    parts: list[Any] = [
+        f"Every row uses the same {len(result.chosen)} folds. A score is the balanced accuracy: "
+        f"the mean recall of the classes. Chance is {result.chance:.3f}.",
+        comparison.to_data_frame(),
+    ]
+    if len(comparison) > 1:
+        approximate = "With one person these p-values are approximate. "
+        parts += [
+            f"Below, {name} minus each of the others. "
+            + approximate * (result.subject_scores is None)
+            + "p_holm is corrected for their number.",
+            comparison.paired_tests(),
+        ]
+    section.text("Scores", *parts)
+    section.figure("Beside the baselines", comparison.plot(show=False), "Bars pool all trials.")
+    section.figure("Confusions", result.plot(show=False), f"Numbers of trials, for {name}.")

@@ -1,0 +1,30 @@
+"""The spatial filters with which a network begins, and the same network with one silenced."""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from nica_mne.core.demixers import Flow, Network, Residual
+
+
+def silenced_units(network: Network | None) -> Iterator[tuple[np.ndarray, Network]]:
+    """Yield each first-layer unit's filter on the inputs, and the network without that unit.
+
+    Nothing comes of a network that does not begin with a matrix of its own.
+    """
+    places: list[tuple[str, tuple[int | slice, ...]]]
+    if isinstance(network, Flow):
+        filters = network.arrays()["layers"][0, 0, :, :-1]
+        places = [("layers", (0, 0, unit, slice(-1))) for unit in range(len(filters))]
+    elif isinstance(network, Residual):
+        # The stream that bypasses the blocks is fed by the entry, and the first block by "up".
+        entry, up = network.arrays()["entry"][0], network.arrays()["up"][0, 0, :, :-1]
+        filters = np.vstack([entry, up @ entry])
+        places = [("entry", (0, unit)) for unit in range(len(entry))]
+        places += [("up", (0, 0, unit, slice(-1))) for unit in range(len(up))]
+    else:
+        return
+    for weights, (name, index) in zip(filters, places, strict=True):
+        arrays = network.arrays()
+        arrays[name][index] = 0
+        yield weights, type(network)(arrays)

@@ -1,0 +1,96 @@
+"""The report's sections on components and on states."""
+
+from typing import Any
+
+import numpy as np
+
+from nica_mne.report.page import Section
+
+_MOST_MAPS, _MOST_DETAILS, _USUAL_DETAILS, _MOST_LAYERS = 64, 12, 4, 3
+
+
+def add_components(section: Section, model: Any, inst: Any, subject: Any, picks: Any) -> None:
+    """Add the table and maps of all components and, given a recording, some in detail."""
+    group = len(model.subjects_ or ()) > 1
+    if group and subject is None:
+        if inst is not None:
+            raise ValueError("To show epochs of a group model, pass fit_on and subjects too.")
+        subject = model.subjects_[0]
+    table = model.describe_components(inst=inst)
+    if model._network is None:
+        table = table.drop(columns=["linearity", "map"])
+    table["found as"] = [
+        ", ".join(label for label, found in model.labels_.items() if k in found) or None
+        for k in range(len(table))
+    ]
+    table["excluded"] = ["yes" if k in model.exclude else None for k in range(len(table))]
+    table = table.dropna(axis=1, how="all").fillna({"found as": "", "excluded": ""})
+    section.text("Overview", *_notes(model), table)
+    n_maps = min(model.n_components_, _MOST_MAPS)
+    section.figure(
+        "Maps",
+        model.plot_components(range(n_maps), inst=inst, show=False),
+        f"The first {n_maps} components. " * (n_maps < model.n_components_)
+        + "The mean over people. " * group
+        + "Under each map is the share of that channel type's variance that it explains.",
+    )
+    usual = [*range(min(_USUAL_DETAILS, model.n_components_)), *model.exclude][:_MOST_DETAILS]
+    picks = model._components("picks", picks, usual)
+    whose = f"Subject {subject}. " * group
+    if (linearity := table.get("linearity")) is not None:
+        for k in np.argsort(linearity.to_numpy())[: min(_MOST_LAYERS, (linearity < 0.999).sum())]:
+            section.figure(
+                f"First layer of {table.index[k]}",
+                model.plot_first_layer(k, inst=inst, subject=subject, show=False),
+                f"{whose}One of the least linear components. A weight is how far it moves when "
+                "that unit is silenced.",
+            )
+    if inst is None:
+        return
+    section.figure(
+        "Time courses",
+        model.plot_sources(inst, subject=subject, show=False),
+        f"{whose}The start of the data; each row has its own scale.",
+    )
+    figures = model.plot_properties(inst, picks, subject=subject, show=False) if picks else []
+    for k, figure in zip(picks, figures, strict=True):
+        section.figure(table.index[k], figure, f"{whose}Amplitudes are in standard deviations.")
+
+
+def add_states(section: Section, model: Any, inst: Any, subject: Any) -> None:
+    """Add the figures of a model with hidden states."""
+    if inst is not None:
+        sequence = model.plot_states(inst, subject=subject, show=False)
+        section.figure("Sequence", sequence, "The start of the first recording.")
+    section.figure(
+        "Transitions",
+        model.plot_transitions(show=False),
+        "Colours show where a state leads when it is left.",
+    )
+    if hasattr(model, "plot_state_maps"):
+        section.figure(
+            "State maps",
+            model.plot_state_maps(inst=inst, show=False),
+            "Each state against the average over states: a percentage is the peak change in power, "
+            "and SD the peak change in the mean.",
+        )
+
+
+def _notes(model: Any) -> list[str]:
+    notes = ["Variance is the share of a channel type's variance that a component's map explains."]
+    if model._network is not None:
+        notes.append(
+            "Linearity is the held-out R² of the best linear map from the present sample to the "
+            "component. A power map stands in where a component follows the magnitude of a signal."
+        )
+    if model._network is not None and np.isfinite(error := model.decoder_error_):
+        notes.append(
+            "The way back from components to the network's inputs, which cleaning uses, misses "
+            f"{error:.1%} of their variance."
+        )
+    if n_shrunk := getattr(model, "n_shrunk_", 0):
+        notes.append(
+            f"{n_shrunk} components were shrunk towards sensors. They are correlated, so their "
+            "maps look alike and their shares overlap. Do not read them as sources."
+        )
+    return notes

@@ -1,0 +1,192 @@
+"""A methods paragraph that says what ran, with its references."""
+
+from importlib.metadata import version
+from typing import Any
+
+from nica_mne import __version__
+from nica_mne.decoding.results import Comparison
+from nica_mne.report.data import duration
+
+# What a method is called, who published it, and where.
+_METHODS = {
+    "TCL": (
+        "time-contrastive learning",
+        "Hyvärinen & Morioka 2016",
+        "Unsupervised feature extraction by time-contrastive learning and nonlinear ICA. NeurIPS",
+    ),
+    "PCL": (
+        "permutation-contrastive learning",
+        "Hyvärinen & Morioka 2017",
+        "Nonlinear ICA of temporally dependent stationary sources. AISTATS",
+    ),
+    "HMMNICA": (
+        "hidden Markov nonlinear ICA",
+        "Hälvä & Hyvärinen 2020",
+        "Hidden Markov nonlinear ICA: unsupervised learning from nonstationary time series. UAI",
+    ),
+    "GCL": (
+        "generalised contrastive learning",
+        "Hyvärinen, Sasaki & Turner 2019",
+        "Nonlinear ICA using auxiliary variables and generalized contrastive learning. AISTATS",
+    ),
+    "IVAE": (
+        "the identifiable variational autoencoder",
+        "Khemakhem et al. 2020",
+        "Variational autoencoders and nonlinear ICA: a unifying framework. AISTATS",
+    ),
+    "IIA": (
+        "independent innovation analysis",
+        "Morioka et al. 2021",
+        "Independent innovation analysis for nonlinear vector autoregressive process. AISTATS",
+    ),
+    "DeltaSNICA": (
+        "structured nonlinear ICA with switching linear dynamics",
+        "Hälvä et al. 2021",
+        "Disentangling identifiable features from noisy data with structured nonlinear ICA. "
+        "NeurIPS",
+    ),
+    "SparseNICA": (
+        "nonlinear ICA with a sparse mixing",
+        "Zheng, Ng & Zhang 2022",
+        "On the identifiability of nonlinear ICA: sparsity and beyond. NeurIPS",
+    ),
+    "PNLISA": (
+        "post-nonlinear independent subspace analysis",
+        "Szabó et al. 2007",
+        "Post nonlinear independent subspace analysis. ICANN",
+    ),
+    "picard": (
+        "linear ICA by Picard",
+        "Ablin, Cardoso & Gramfort 2018",
+        "Faster ICA under orthogonal constraint. ICASSP",
+    ),
+    "fastica": (
+        "linear ICA by FastICA",
+        "Hyvärinen 1999",
+        "Fast and robust fixed-point algorithms for independent component analysis. IEEE "
+        "Transactions on Neural Networks",
+    ),
+    "infomax": (
+        "linear ICA by extended infomax",
+        "Lee, Girolami & Sejnowski 1999",
+        "Independent component analysis using an extended infomax algorithm for mixed "
+        "subgaussian and supergaussian sources. Neural Computation",
+    ),
+    "sobi": (
+        "second-order blind identification",
+        "Belouchrani et al. 1997",
+        "A blind source separation technique using second-order statistics. IEEE Transactions "
+        "on Signal Processing",
+    ),
+    "nonstationary": ("linear ICA by joint diagonalisation of segments' covariances", "", ""),
+    "pca": ("principal component analysis", "", ""),
+}
+_MNE = (
+    "Gramfort et al. 2013",
+    "MEG and EEG data analysis with MNE-Python. Frontiers in Neuroscience",
+)
+_OBJECTIVES = {"likelihood": "by maximum likelihood", "contrastive": "by the contrastive loss"}
+
+
+def methods(model: Any, comparison: Comparison | None) -> tuple[str, list[str]]:
+    """Give the paragraph and its references."""
+    name = type(model).__name__
+    method, authors, paper = _METHODS.get(
+        model.method if name == "LinearICA" else name, (name, "", "")
+    )
+    cited = f" ({authors})" * bool(authors)
+    # The linear form shares a published method's assumption, but is not that method.
+    if getattr(model, "n_layers_", None) == 1:
+        method = f"the linear form of {method}"
+    sentences = [
+        _data(model),
+        f"{model.n_components_} components were estimated with {method}{cited}{_details(model)}.",
+        *_search(model),
+    ]
+    if model.exclude:
+        sentences.append(f"Components marked for removal: {_series(sorted(model.exclude))}.")
+    if comparison is not None:
+        sentences.append(_decoding(comparison))
+    sentences.append(
+        f"This report was made with nica_mne {__version__} and MNE-Python {version('mne')} "
+        f"({_MNE[0]})."
+    )
+    return " ".join(sentences), [f"{a}. {b}." for a, b in ((authors, paper), _MNE) if a]
+
+
+def _data(model: Any) -> str:
+    text = f"The model was fitted on {duration(model)} of {len(model.ch_names_)} channels"
+    if (conditions := model._people[0].sensors.conditions) is not None:
+        band = f"{conditions.highpass:g}-{conditions.lowpass:g} Hz"
+        text += f" ({band}, sampled at {conditions.sfreq:g} Hz)"
+    if model.subjects_ is not None and len(model.subjects_) > 1:
+        return (
+            f"{text} of rank {model.rank_}. Each of its {len(model.subjects_)} people was whitened "
+            "symmetrically by their own covariance, and all share one demixer."
+        )
+    return f"{text}, whitened at their rank of {model.rank_}."
+
+
+def _details(model: Any) -> str:
+    unit = "s" if model.sfreq_ else "samples"
+    details = []
+    if length := getattr(model, "segment_length_", None):
+        details.append(f"segments of {length:.3g} {unit}")
+    if (lags := getattr(model, "lags_", None)) is not None:
+        details.append(f"lags of {_series([f'{lag:.3g}' for lag in lags])} {unit}")
+    if n_states := getattr(model, "n_states_", None):
+        details.append(f"{n_states} states")
+    return f", using {_series(details)}" if details else ""
+
+
+def _search(model: Any) -> list[str]:
+    sentences = []
+    candidates = getattr(model, "candidates_", [])
+    for tried in (tried for tried in candidates if tried["n_layers"] > 1):
+        how = _OBJECTIVES.get(tried["objective"], f"by the {tried['objective']} objective")
+        fate = "kept" if tried["kept"] else "not kept"
+        sentences.append(
+            f"A network of {tried['n_layers']} layers was trained {how} for {tried['steps']} "
+            f"steps and {fate} (held-out score {tried['score']:.3f})."
+        )
+    if candidates and not sentences:
+        sentences.append("No network was trained.")
+    if (null := getattr(model, "null_score_", None)) is not None:
+        verdict = "" if model.identified_ else ", so the components are not identified"
+        sentences.append(
+            f"The model kept scored {model.score_:.3f} nats a sample on held-out blocks of time, "
+            f"against {null:.3f} on surrogate data{verdict}."
+        )
+    if n_shrunk := getattr(model, "n_shrunk_", 0):
+        sentences.append(
+            f"Then {n_shrunk} components that did not replicate across halves of the data were "
+            "shrunk towards single sensors."
+        )
+    if model.interrupted_:
+        sentences.append("The fit was interrupted, and the best model up to then was kept.")
+    return sentences
+
+
+def _decoding(comparison: Comparison) -> str:
+    (name, result), *others = comparison.items()
+    features = _series(sorted({kind for kind, _ in result.chosen}))
+    text = (
+        f"{len(result.labels)} trials of {len(result.classes)} classes were decoded from {name} by "
+        f"a class-balanced linear SVM on standardised features ({features}), in "
+        f"{len(result.chosen)} folds; balanced accuracy was {result.score:.3f} (chance "
+        f"{result.chance:.3f}"
+    )
+    if result.p_value is not None:
+        text += f"; p = {result.p_value:.3f} over {len(result.null_scores)} permutations of blocks"
+    text += ")."
+    if others:
+        scores = [f"{other} ({own.score:.3f})" for other, own in others]
+        text += f" The same folds were used for {_series(scores)}."
+    if result.transductive:
+        text += " The fit or an alignment saw the tested trials, though not their labels."
+    return text
+
+
+def _series(items: list[Any]) -> str:
+    *first, last = map(str, items)
+    return f"{', '.join(first)} and {last}" if first else last
