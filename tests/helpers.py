@@ -17,6 +17,10 @@ ESTIMATORS = {
     "TCL-contrastive": partial(nica.TCL, refine=False, **_DEEP),
     "PCL": partial(nica.PCL, refine=True, **_DEEP),
     "HMMNICA": partial(nica.HMMNICA, n_states=5, **_DEEP),
+    "GCL": partial(nica.GCL, refine=False, **_DEEP),
+    "IVAE": partial(nica.IVAE, **_DEEP),
+    "IIA": partial(nica.IIA, refine=True, **_DEEP),
+    "DeltaSNICA": partial(nica.DeltaSNICA, n_layers=2, max_steps=6),
     "LinearICA": nica.LinearICA,
 }
 NONLINEAR = [name for name in ESTIMATORS if name != "LinearICA"]

@@ -74,9 +74,7 @@ def test_lag_pairs_never_cross_a_break(lengths, lags, seed):
     assert not np.intersect1d(train, test).size
     for index in (train, test):
         assert (owner[index] == owner[index[0]]).all()
-        assert (
-            index[-model.context.shape[1] :] - index[model.context] == lags[:, None, None]
-        ).all()
+        assert (index[-model.lagged.shape[1] :] - index[model.lagged] == lags[:, None, None]).all()
 
 
 @given(sizes, seeds)
@@ -173,7 +171,7 @@ def test_soap_solves_an_ill_conditioned_problem_and_isolates_restarts():
     for step in range(1000):
         (gradient,) = torch.autograd.grad((left.T @ x @ right).square().sum(), x)
         gradient[1] = torch.nan
-        optimiser.prepare(0.05 * (1 - step / 1000))
+        optimiser.prepare(0.05 * (1 - step / 1000), step + 1)
         optimiser.step([gradient])
         optimiser.refresh()
     assert (left.T @ x[0] @ right).norm() < 1e-3 * (left.T @ x[1] @ right).norm()

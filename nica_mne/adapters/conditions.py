@@ -68,16 +68,20 @@ class Conditions:
             )
         if linear:
             return
-        if not np.allclose([new.highpass, new.lowpass], [self.highpass, self.lowpass], rtol=1e-4):
-            raise ValueError(
-                f"The filter band is {new.highpass:g}-{new.lowpass:g} Hz (highpass-lowpass), but "
-                f"{origin} {self.highpass:g}-{self.lowpass:g} Hz. Filter them alike. "
-                f"{_LINEAR_ONLY} filtering."
-            )
+        self.check_band(recording.info, origin, f"{_LINEAR_ONLY} filtering.")
         if new.baseline and not self.baseline:
             raise ValueError(
                 f"The Epochs are baseline-corrected, but {origin} uncorrected data. Make them "
                 f"with baseline=None, and correct the sources instead. {_LINEAR_ONLY} that."
+            )
+
+    def check_band(self, info: mne.Info, origin: str, reason: str) -> None:
+        """Refuse another filter band."""
+        low, high = info["highpass"], info["lowpass"]
+        if not np.allclose([low, high], [self.highpass, self.lowpass], rtol=1e-4):
+            raise ValueError(
+                f"The filter band is {low:g}-{high:g} Hz (highpass-lowpass), but {origin} "
+                f"{self.highpass:g}-{self.lowpass:g} Hz. Filter them alike. {reason}"
             )
 
     def _same_reference(self, new: "Conditions", recording: Recording) -> bool:

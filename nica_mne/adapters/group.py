@@ -1,17 +1,102 @@
 """Several people in one space: each is whitened by their own covariance, without labels."""
 
-from collections.abc import Sequence
-from dataclasses import replace
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 
 from nica_mne.adapters.recordings import Recording
-from nica_mne.adapters.reduce import Survey
+from nica_mne.adapters.reduce import Survey, reduce
 from nica_mne.core.stretches import Stretches
-from nica_mne.core.whitening import peak_signs, principal_axes
+from nica_mne.core.whitening import peak_signs, principal_axes, square_root
 
 _LEAST_SHARED = 0.5
+_SAMPLES_PER_DIMENSION = 20
+_USUAL_SAMPLES, _USUAL_VALUES = 2**20, 2**28
+# The least that is kept of one person, and the least block, in seconds; without a rate, in 200s.
+_LEAST_SECONDS, _BLOCK_SECONDS = 60, 30
+
+
+@dataclass(frozen=True)
+class Group:
+    """One person or several, and the white space that they share.
+
+    Attributes
+    ----------
+    surveys : list of Survey
+        Their ``good`` samples are those to learn from.
+    channels : list of str
+    rank : int
+    whitener : ndarray, shape (n_dims, n_channels)
+        From the aligned channels to the white space.
+    entries : list of ndarray
+        From each person's own channels to the white space.
+    colouring : ndarray, shape (n_channels, n_channels)
+        From the aligned channels back to those of a typical person.
+    """
+
+    surveys: list[Survey]
+    channels: list[str]
+    rank: int
+    whitener: np.ndarray
+    entries: list[np.ndarray]
+    colouring: np.ndarray
+
+    @classmethod
+    def of(
+        cls, surveys: list[Survey], least_dims: int, max_samples: int | None, sfreq: float | None
+    ) -> "Group":
+        """Align everyone on all their data, and choose the samples to learn from."""
+        channels = shared_channels(surveys)
+        whitener = shared_whitener(surveys, channels)
+        rank, rate = len(whitener), sfreq or 200
+        usual = max(_USUAL_SAMPLES, _USUAL_VALUES // rank, _LEAST_SECONDS * rate * len(surveys))
+        share = _fair_share([found.n_samples for found in surveys], int(max_samples or usual))
+        surveys = [found.thinned(share, int(_BLOCK_SECONDS * rate)) for found in surveys]
+        # Directions that are too many for the samples are dropped.
+        n_samples = sum(found.n_samples for found in surveys)
+        whitener = whitener[: max(2, n_samples // _SAMPLES_PER_DIMENSION, least_dims)]
+        entries = [whitener @ found.aligner(channels) for found in surveys]
+        colouring = np.asarray(sum(found.colouring(channels) for found in surveys))
+        return cls(surveys, channels, rank, whitener, entries, colouring)
+
+    @property
+    def n_samples(self) -> int:
+        """The number of samples to learn from."""
+        return sum(found.n_samples for found in self.surveys)
+
+    def read(self, sfreq: float | None, n_jobs: int | None) -> Stretches:
+        """Read those samples into the white space."""
+        stretches = reduce(list(zip(self.surveys, self.entries, strict=True)), sfreq, n_jobs)
+        if self.surveys[0].sensors.conditions is None:
+            return stretches
+        return replace(stretches, sensors=self.whitener @ square_root(self.colouring))
+
+    @contextmanager
+    def gaps_filled(self, stretches: Stretches, rng: np.random.Generator) -> Iterator[None]:
+        """For a while, put white noise in the directions that a person lacks, as a bad channel's.
+
+        Left silent, they would tell who it is, which a method would take for changing variance.
+        The noise is drawn again to take it out, since a copy would double the memory.
+        """
+        gaps = []
+        for person, (found, entry) in enumerate(zip(self.surveys, self.entries, strict=True)):
+            presence = entry @ found.covariance @ entry.T
+            lacking, directions = np.linalg.eigh(np.eye(len(entry)) - presence)
+            if len(noise := (directions * np.sqrt(lacking.clip(0)))[:, lacking > 0.01].T):
+                gaps.append((stretches.of_person(person).data, noise, rng.integers(2**63)))
+
+        def add(sign: int) -> None:
+            for part, noise, seed in gaps:
+                part += (
+                    sign * np.random.default_rng(seed).normal(size=(len(part), len(noise))) @ noise
+                )
+
+        add(1)
+        yield
+        add(-1)
 
 
 def by_subject(recordings: Sequence[Recording], subjects: Any) -> dict[Any, list[Recording]]:
@@ -69,20 +154,10 @@ def shared_whitener(surveys: Sequence[Survey], channels: Sequence[str]) -> np.nd
     return filters * peak_signs(filters)[:, None]
 
 
-def fill_gaps(
-    stretches: Stretches, presence: Sequence[np.ndarray], rng: np.random.Generator
-) -> Stretches:
-    """Put white noise in the directions that a person lacks, as where a channel is bad.
-
-    Left silent, they would tell who it is, which a method would take for changing variance.
-    ``presence`` holds each person's covariance in the shared space.
-    """
-    data = stretches.data
-    for person, covariance in enumerate(presence):
-        lacking, directions = np.linalg.eigh(np.eye(len(covariance)) - covariance)
-        noise = (directions * np.sqrt(lacking.clip(0)))[:, lacking > 0.01].T
-        if len(noise):
-            data = data.copy() if data is stretches.data else data
-            part = stretches.with_data(data).of_person(person).data
-            part += rng.normal(size=(len(part), len(noise))) @ noise
-    return replace(stretches, data=data)
+def _fair_share(sizes: list[int], total: int) -> int:
+    """Give the cap on each size that brings their sum down to ``total``."""
+    for i, size in enumerate(sorted(sizes)):
+        if (share := total // (len(sizes) - i)) < size:
+            return max(2, share)
+        total -= size
+    return max(sizes)

@@ -1,6 +1,7 @@
 """One view of Raw, Epochs, Evoked and arrays: channels on a timeline, read in chunks."""
 
 from collections.abc import Iterator, Sequence
+from copy import copy
 from functools import cached_property
 from typing import Any
 
@@ -8,7 +9,7 @@ import mne
 import numpy as np
 from sklearn.utils import check_array
 
-from nica_mne.core.stretches import from_mask
+from nica_mne.core.stretches import from_mask, indices
 
 MNE_TYPES = (mne.io.BaseRaw, mne.BaseEpochs, mne.Evoked)
 _CHUNK_VALUES = 2**21
@@ -24,6 +25,8 @@ class Recording:
     n_epochs : int | None
         None for continuous data.
     """
+
+    wanted: np.ndarray | None = None
 
     def __init__(self, source: Any) -> None:
         if isinstance(source, mne.BaseEpochs) and not source.preload:
@@ -50,6 +53,17 @@ class Recording:
     def info(self) -> Any:
         """The measurement info; None for an array."""
         return None if self.inst is None else self.inst.info
+
+    @property
+    def on_disk(self) -> bool:
+        """Whether the samples have yet to be read from a file."""
+        return not getattr(self.inst, "preload", True)
+
+    @property
+    def event_names(self) -> list[str]:
+        """The name of each epoch's event."""
+        known = {code: name for name, code in self.inst.event_id.items()}
+        return [known[code] for code in self.inst.events[:, 2]]
 
     def rows(self, names: Sequence[str]) -> np.ndarray:
         """Find channels by name."""
@@ -82,7 +96,24 @@ class Recording:
         if self.n_epochs is not None:
             size = max(1, size // self.epoch_length) * self.epoch_length
         for start in range(0, self.n_times, size):
-            yield start, min(start + size, self.n_times)
+            stop = min(start + size, self.n_times)
+            if self.wanted is None:
+                yield start, stop
+            elif len(some := np.flatnonzero(self.wanted[start:stop])):
+                yield start + int(some[0]), start + int(some[-1]) + 1
+
+    def only(self, bounds: np.ndarray) -> "Recording":
+        """Give a view whose `spans` pass over most of what lies outside ``bounds``."""
+        view = copy(self)
+        view.wanted = np.zeros(self.n_times, bool)
+        view.wanted[indices(bounds)] = True
+        return view
+
+    def where(self, time: int) -> str:
+        """Word a place on the timeline."""
+        epoch, sample = divmod(time, self.epoch_length)
+        place = f"sample {sample}" if self.inst is None else f"{self.inst.times[sample]:.3f} s"
+        return place if self.n_epochs is None else f"{place} of epoch {epoch}"
 
     def check_finite(self, x: np.ndarray, rows: np.ndarray, start: int, used: np.ndarray) -> None:
         """Refuse NaN or infinity among the ``used`` samples of a chunk."""
@@ -91,13 +122,10 @@ class Recording:
             return
         time = int(wrong.argmax())
         row = int((~np.isfinite(x[:, time])).argmax())
-        epoch, sample = divmod(start + time, self.epoch_length)
-        where = f"sample {sample}" if self.inst is None else f"{self.inst.times[sample]:.3f} s"
-        where += "" if self.n_epochs is None else f" of epoch {epoch}"
         remedy = "Remove" if self.inst is None else "Annotate the span as BAD, or remove"
         raise ValueError(
             f"Channel {self.names[rows[row]]!r} holds "
-            f"{'NaN' if np.isnan(x[row, time]) else 'infinity'} at {where}. "
+            f"{'NaN' if np.isnan(x[row, time]) else 'infinity'} at {self.where(start + time)}. "
             f"{remedy} the channel or those samples."
         )
 
@@ -106,13 +134,18 @@ class Recording:
         """Which samples lie outside BAD annotations, and before which ones time is broken."""
         good = np.ones(self.n_times, bool)
         cuts = list(range(0, self.n_times, self.epoch_length))
-        for offset, onset, end, description in self._annotations():
+        for start, stop, description in self.notes():
             if description.upper().startswith(("BAD", "EDGE")):
-                samples = np.round(np.array([onset, end]) * self.info["sfreq"]).astype(int)
-                start, stop = offset + np.clip(samples, 0, self.epoch_length)
                 cuts += [start, stop]
                 good[start:stop] &= not description.upper().startswith("BAD")
         return good, np.array(cuts)
+
+    def notes(self) -> Iterator[tuple[int, int, str]]:
+        """Yield each annotation's start and stop on the timeline, and its text."""
+        for offset, onset, end, description in self._annotations():
+            samples = np.round(np.array([onset, end]) * self.info["sfreq"]).astype(int)
+            start, stop = offset + np.clip(samples, 0, self.epoch_length)
+            yield start, stop, description
 
     def unbroken(self) -> np.ndarray:
         """Cover the whole timeline with stretches, broken at joins and around BAD spans."""

@@ -1,21 +1,25 @@
 """From recordings to white, unbroken stretches, in two passes over chunks."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+import tempfile
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, replace
+from itertools import chain, islice, starmap
 from typing import Any
 
 import mne
 import numpy as np
+from joblib import effective_n_jobs
 
 from nica_mne.adapters.channels import channel_types, listed, on_channels, pick_channels
 from nica_mne.adapters.conditions import Conditions
 from nica_mne.adapters.recordings import Recording
 from nica_mne.adapters.sensors import Sensors
-from nica_mne.core.stretches import Stretches, from_lengths, from_mask, indices, lengths
+from nica_mne.core.stretches import Stretches, from_lengths, from_mask, indices, lengths, tile
+from nica_mne.core.threads import run_jobs
 from nica_mne.core.whitening import Moments, principal_axes, rounding_variance
 
-MOST_VALUES = 2**32
-"""The most reduced values that one fit holds: 16 GiB."""
+VALUES_IN_MEMORY, MOST_VALUES = 3 * 2**27, 2**35
+"""The most reduced values that one fit holds in memory (1.5 GiB), and at all (128 GiB)."""
 _CONSTANT_RUN = 8
 
 
@@ -53,6 +57,22 @@ class Survey:
         """Filters from the channels to white principal components."""
         return self.axes / np.sqrt(self.variances)[:, None] / self.sensors.scale
 
+    def thinned(self, most: int, block: int) -> "Survey":
+        """Keep about ``most`` usable samples, in evenly spread blocks of ``block`` or more."""
+        if self.n_samples <= most:
+            return self
+        n_blocks = max(1, most // block)
+        slots = tile(np.array([[0, self.n_samples]]), self.n_samples // n_blocks)[:n_blocks]
+        starts = slots[:, 0] + (lengths(slots) - most // n_blocks) // 2
+        chosen = np.zeros(self.n_samples, bool)
+        chosen[indices(np.c_[starts, starts + most // n_blocks])] = True
+        good = []
+        for recording, bounds in zip(self.recordings, self.good, strict=True):
+            samples, keep = indices(bounds), np.zeros(recording.n_times, bool)
+            keep[samples], chosen = chosen[: len(samples)], chosen[len(samples) :]
+            good.append(from_mask(keep, bounds[:, 0]))
+        return replace(self, good=good)
+
     def axes_among(self, channels: Sequence[str]) -> np.ndarray:
         """Give the axes on a group's channels, with zeros where this person has none."""
         return on_channels(self.axes, self.sensors.names, channels, 0)
@@ -73,6 +93,32 @@ class Survey:
 
 def survey(recordings: Sequence[Recording], picks: Any, linear: bool) -> Survey:
     """Check one person's recordings; find their good channels and samples, scales and rank."""
+    return survey_people([recordings], picks, linear, 1)[0]
+
+
+def survey_people(
+    people: Sequence[Sequence[Recording]], picks: Any, linear: bool, n_jobs: int | None
+) -> list[Survey]:
+    """Make each person's `survey`, with a job for each recording."""
+    plans = [_plan(recordings, picks, linear) for recordings in people]
+    jobs = [(r, plan[0]) for own, plan in zip(people, plans, strict=True) for r in own]
+    scans = run_jobs(_scan, jobs, _useful(n_jobs, jobs))
+    found = [
+        _conclude(own, *plan, list(islice(scans, len(own))))
+        for own, plan in zip(people, plans, strict=True)
+    ]
+    next(scans, None)
+    return found
+
+
+def _useful(n_jobs: int | None, jobs: Sequence[tuple]) -> int | None:
+    """Sending samples that are in memory to another process takes as long as using them here."""
+    return n_jobs if sum(recording.on_disk for recording, *_ in jobs) > 1 else 1
+
+
+def _plan(
+    recordings: Sequence[Recording], picks: Any, linear: bool
+) -> tuple[list[str], list[str], Conditions | None]:
     first = recordings[0]
     _check_shapes(recordings)
     names = pick_channels(recordings, picks)
@@ -81,8 +127,20 @@ def survey(recordings: Sequence[Recording], picks: Any, linear: bool) -> Survey:
     if conditions is not None:
         for other in recordings[1:]:
             conditions.check(other, types, linear, "the first recording has")
+    return names, types, conditions
+
+
+def _conclude(
+    recordings: Sequence[Recording],
+    names: list[str],
+    types: list[str],
+    conditions: Conditions | None,
+    scans: list[tuple[np.ndarray, np.ndarray, np.ndarray, Moments]],
+) -> Survey:
+    good, ranges, rounding, parts = zip(*scans, strict=True)
     moments = Moments(len(names))
-    good, ranges, rounding = zip(*(_scan(r, names, moments) for r in recordings), strict=True)
+    for part in parts:
+        moments.merge(part, None)
     if moments.count < 2:
         raise ValueError(
             f"The data are too short: {moments.count} sample(s) are left outside BAD annotations "
@@ -105,28 +163,34 @@ def survey(recordings: Sequence[Recording], picks: Any, linear: bool) -> Survey:
         np.max(rounding, axis=0)[alive] / scale**2,
         any(map(_was_packed, recordings)),
     )
-    columns = first.names if conditions is None else kept
+    columns = recordings[0].names if conditions is None else kept
     sensors = Sensors(kept, kinds[alive].tolist(), columns, conditions, moments.mean[alive], scale)
     return Survey(recordings, sensors, list(good), variances, axes)
 
 
-def reduce(people: Sequence[tuple[Survey, np.ndarray]], sfreq: float | None) -> Stretches:
+def reduce(
+    people: Sequence[tuple[Survey, np.ndarray]], sfreq: float | None, n_jobs: int | None = 1
+) -> Stretches:
     """Read each person's usable samples through their filters, keeping float32 results alone."""
     shape = (sum(found.n_samples for found, _ in people), len(people[0][1]))
     if shape[0] * shape[1] > MOST_VALUES:
         raise ValueError(
             f"{shape[0]} samples of {shape[1]} dimensions exceed the limit of {MOST_VALUES} "
-            "values. Resample to a lower rate, or fit on part of the data."
+            "values. Lower max_samples, or resample to a lower rate."
         )
-    data, filled = np.empty(shape, np.float32), 0
-    for found, filters in people:
-        for recording, bounds in zip(found.recordings, found.good, strict=True):
-            keep = np.zeros(recording.n_times, bool)
-            keep[indices(bounds)] = True
-            for span, y in found.sensors.project(recording, found.sensors.names, filters):
-                count = int(keep[span].sum())
-                data[filled : filled + count] = y if count == len(y) else y[keep[span]]
-                filled += count
+    data, filled = _allocate(shape), 0
+    jobs = [
+        (recording.only(bounds), found.sensors, filters)
+        for found, filters in people
+        for recording, bounds in zip(found.recordings, found.good, strict=True)
+    ]
+    if effective_n_jobs(n_jobs := _useful(n_jobs, jobs)) == 1:
+        parts: Iterable[Iterable[np.ndarray]] = starmap(_read, jobs)
+    else:
+        parts = run_jobs(_read_all, jobs, n_jobs)
+    for chunk in chain.from_iterable(parts):
+        data[filled : filled + len(chunk)] = chunk
+        filled += len(chunk)
     sizes = [lengths(np.concatenate(found.good)) for found, _ in people]
     owners = np.repeat(np.arange(len(sizes)), [len(own) for own in sizes])
     return Stretches(data, from_lengths(np.concatenate(sizes)), owners, sfreq)
@@ -134,7 +198,30 @@ def reduce(people: Sequence[tuple[Survey, np.ndarray]], sfreq: float | None) -> 
 
 def find_good(recording: Recording, names: Sequence[str]) -> np.ndarray:
     """Find a recording's usable stretches."""
-    return _scan(recording, names, None)[0]
+    return _scan(recording, names, measure=False)[0]
+
+
+def _allocate(shape: tuple[int, int]) -> np.ndarray:
+    """Make room in memory or, for a large array, in a temporary file that vanishes with it."""
+    if shape[0] * shape[1] <= VALUES_IN_MEMORY:
+        return np.empty(shape, np.float32)
+    with tempfile.TemporaryFile() as file:
+        # Written out in full, so that a disk that is too small gives an error and not a crash.
+        for rows in np.array_split(np.arange(shape[0]), 256):
+            file.write(bytes(4 * len(rows) * shape[1]))
+        file.flush()
+        return np.asarray(np.memmap(file, np.float32, "r+", shape=shape))
+
+
+def _read(recording: Recording, sensors: Sensors, filters: np.ndarray) -> Iterator[np.ndarray]:
+    assert recording.wanted is not None
+    for span, y in sensors.project(recording, sensors.names, filters):
+        keep = recording.wanted[span]
+        yield (y if keep.all() else y[keep]).astype(np.float32)
+
+
+def _read_all(recording: Recording, sensors: Sensors, filters: np.ndarray) -> list[np.ndarray]:
+    return list(_read(recording, sensors, filters))
 
 
 def _check_shapes(recordings: Sequence[Recording]) -> None:
@@ -148,9 +235,9 @@ def _check_shapes(recordings: Sequence[Recording]) -> None:
 
 
 def _scan(
-    recording: Recording, names: Sequence[str], moments: Moments | None
-) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """Add a recording to ``moments``; give its usable stretches, ranges and rounding noise."""
+    recording: Recording, names: Sequence[str], measure: bool = True
+) -> tuple[np.ndarray, np.ndarray, np.ndarray, Moments]:
+    """Give a recording's usable stretches, ranges and, if ``measure``, rounding and moments."""
     rows, projector = recording.projection(names)
     annotated, cuts = recording.annotated
     good = annotated.copy()
@@ -168,12 +255,12 @@ def _scan(
         if used.any():
             x = x if used.all() else x[:, used]
             low, high = np.minimum(low, x.min(axis=1)), np.maximum(high, x.max(axis=1))
-            if moments is not None:
+            if measure:
                 rounding = rounding if own.count else rounding_variance(x)
                 own.add(x)
-    if moments is not None and own.count:
-        moments.merge(own, projector)
-    return from_mask(good, cuts), (high - low)[: len(names)], rounding[: len(names)]
+    moments = Moments(len(names))
+    moments.merge(own, projector)
+    return from_mask(good, cuts), (high - low)[: len(names)], rounding[: len(names)], moments
 
 
 def _constant(x: np.ndarray, used: np.ndarray) -> np.ndarray:

@@ -23,12 +23,13 @@ def bend(u: Any, slope: Any, a: Any, b: Any, knot: Any, width2: Any, sqrt: Any) 
 
 
 def bend_stack(x: Tensor, weights: Tensor, shapes: Tensor) -> tuple[Tensor, Tensor]:
-    """Apply every layer of every restart to the same samples.
+    """Apply every layer of every restart.
 
     Parameters
     ----------
-    x : Tensor, shape (n_units, n_samples)
-    weights : Tensor, shape (n_restarts, n_layers, n_units, n_units + 1)
+    x : Tensor, shape ([n_restarts, ]n_inputs, n_samples)
+        Rows past the first ``n_units`` are context, which every layer sees as it is.
+    weights : Tensor, shape (n_restarts, n_layers, n_units, n_inputs + 1)
         The last column is the bias. No activation follows the last layer.
     shapes : Tensor, shape (n_restarts, n_layers - 1, 5, n_units)
         The arguments of `bend`.
@@ -38,7 +39,7 @@ def bend_stack(x: Tensor, weights: Tensor, shapes: Tensor) -> tuple[Tensor, Tens
     outputs, log_slopes : Tensor, shape (n_restarts, n_units, n_samples)
     """
     if x.device.type == "cpu":
-        return _CompiledStack.apply(x, weights, shapes)
+        return _CompiledStack.apply(x.expand(len(weights), -1, -1), weights, shapes)
     return tensor_stack(x, weights, shapes)
 
 
@@ -46,10 +47,11 @@ def tensor_stack(x: Tensor, weights: Tensor, shapes: Tensor) -> tuple[Tensor, Te
     """Compute `bend_stack` with tensor operations, on any device."""
     first, *layers = weights.unbind(1)
     u = first[..., :-1] @ x + first[..., -1:]
-    slopes = torch.ones_like(u)
+    slopes, context = torch.ones_like(u), x[..., u.shape[1] :, :].expand(len(u), -1, -1)
     for layer, shape in zip(layers, shapes.unbind(1), strict=True):
         slope, a, b, knot, width2 = shape[..., None].unbind(1)
         z, derivative = bend(u, slope, a, b, knot, width2, torch.sqrt)
+        z = torch.cat([z, context], dim=1) if context.shape[1] else z
         u, slopes = torch.baddbmm(layer[..., -1:], layer[..., :-1], z), slopes * derivative
     return u, slopes.log()
 
@@ -73,9 +75,12 @@ class _CompiledStack(torch.autograd.Function):
         return torch.from_numpy(ctx.sums[:, -1]), torch.from_numpy(slopes).log_()
 
     @staticmethod
-    def backward(ctx: Any, *gradients: Tensor) -> tuple[None, Tensor, Tensor]:
-        weights, shapes = _backward(*_arrays(*gradients), ctx.inputs, ctx.sums, *ctx.model)
-        return None, torch.from_numpy(weights), torch.from_numpy(shapes)
+    def backward(ctx: Any, *gradients: Tensor) -> tuple[Tensor | None, Tensor, Tensor]:
+        arrays = _backward(*_arrays(*gradients), ctx.inputs, ctx.sums, *ctx.model)
+        sums, weights, shapes = map(torch.from_numpy, arrays)
+        first = torch.from_numpy(ctx.model[0][:, 0, :, :-1])
+        # Context is data, so its gradient through the later layers is never needed.
+        return first.mT.bmm(sums) if ctx.needs_input_grad[0] else None, weights, shapes
 
 
 def _arrays(*tensors: Tensor) -> list[np.ndarray]:
@@ -109,25 +114,25 @@ def unbend(values: np.ndarray, shapes: np.ndarray) -> None:
 def _forward(
     x: np.ndarray, weights: np.ndarray, shapes: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    n_restarts, n_layers, n_units, _ = weights.shape
-    n = x.shape[1]
-    inputs = np.empty((n_restarts, n_layers, n_units + 1, n), x.dtype)
+    n_restarts, n_layers, n_units, n_columns = weights.shape
+    n = x.shape[2]
+    inputs = np.empty((n_restarts, n_layers, n_columns, n), x.dtype)
     sums = np.empty((n_restarts, n_layers, n_units, n), x.dtype)
     slopes = np.ones((n_restarts, n_units, n), x.dtype)
     for r in range(n_restarts):
         for layer in range(n_layers):
-            for i in range(n_units):
+            for i in range(n_columns - 1):
                 z = inputs[r, layer, i]
-                if layer == 0:
+                if layer == 0 or i >= n_units:
                     for t in range(n):
-                        z[t] = x[i, t]
+                        z[t] = x[r, i, t]
                     continue
                 u, product = sums[r, layer - 1, i], slopes[r, i]
                 slope, a, b, knot, width2 = shapes[r, layer - 1, :, i]
                 for t in range(n):
                     z[t], derivative = _bend(u[t], slope, a, b, knot, width2, np.sqrt)
                     product[t] *= derivative
-            inputs[r, layer, n_units].fill(1)
+            inputs[r, layer, n_columns - 1].fill(1)
             np.dot(weights[r, layer], inputs[r, layer], sums[r, layer])
     return inputs, sums, slopes
 
@@ -140,18 +145,18 @@ def _backward(
     sums: np.ndarray,
     weights: np.ndarray,
     shapes: np.ndarray,
-) -> tuple[np.ndarray, np.ndarray]:
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     n_restarts, n_layers, n_units, n = sums.shape
     d_weights, d_shapes = np.empty_like(weights), np.empty_like(shapes)
-    d_inputs = np.empty((n_units + 1, n), sums.dtype)
+    d_inputs, d_first = np.empty((n_units, n), sums.dtype), d_outputs.copy()
     one = np.float32(1)
     for r in range(n_restarts):
-        d_sums = d_outputs[r].copy()
+        d_sums = d_first[r]
         for layer in range(n_layers - 1, -1, -1):
             np.dot(d_sums, inputs[r, layer].T, d_weights[r, layer])
             if layer == 0:
                 break
-            np.dot(weights[r, layer].T, d_sums, d_inputs)
+            np.dot(weights[r, layer, :, :n_units].copy().T, d_sums, d_inputs)
             for i in range(n_units):
                 u, d_z, d_u, d_log = (
                     sums[r, layer - 1, i],
@@ -179,4 +184,4 @@ def _backward(
                 d_shape = d_shapes[r, layer - 1, :, i]
                 d_shape[0], d_shape[1], d_shape[2] = d_slope, d_a, d_b
                 d_shape[3], d_shape[4] = d_knot, d_width2 / 2
-    return d_weights, d_shapes
+    return d_first, d_weights, d_shapes

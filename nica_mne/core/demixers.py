@@ -4,6 +4,7 @@ Each holds a stack of restarts along the first axis of every parameter, starts a
 and takes (n_inputs, n_samples) to (n_restarts, n_components, n_samples).
 """
 
+from dataclasses import dataclass, field
 from typing import ClassVar
 
 import numpy as np
@@ -73,6 +74,28 @@ class Network(nn.Module):
         return torch.cat([self(x.T.to(device)).mT.cpu() for x in chunks], dim=1).numpy()
 
 
+@dataclass(frozen=True)
+class Demixer:
+    """A map from white data to sources: ``filters`` alone, or then a network and ``closing``.
+
+    The filters may cover just the leading dimensions.
+    """
+
+    filters: np.ndarray
+    network: Network | None = None
+    closing: np.ndarray = field(default_factory=lambda: np.empty(0))
+
+    def __call__(
+        self, data: np.ndarray, bounds: np.ndarray | None = None, context: np.ndarray | None = None
+    ) -> np.ndarray:
+        """Give the sources of white data, in float32. A network sees ``context`` beside them."""
+        y = data[:, : self.filters.shape[1]] @ self.filters.T.astype(np.float32)
+        if self.network is None:
+            return y
+        y = y if context is None else np.hstack([y, context])
+        return self.network.demix(y, bounds)[0] @ self.closing.T.astype(np.float32)
+
+
 class Flow(Network):
     """Square matrices with a learnt monotone activation for each unit between them.
 
@@ -82,7 +105,7 @@ class Flow(Network):
     """
 
     kind = "flow"
-    matrices = ("layers",)
+    matrices: ClassVar[tuple[str, ...]] = ("layers",)
     rate = 0.06
     inverse: Tensor
     from_logs: Tensor
@@ -98,7 +121,7 @@ class Flow(Network):
         self.register_buffer("from_logs", _BEND_PACE * from_logs)
         self.register_buffer("to_shapes", torch.block_diag(slopes, torch.eye(2)))
         self.register_buffer("floor", torch.tensor([0, 0, 0, 0, _LEAST_WIDTH**2])[:, None])
-        self.register_buffer("inverse", torch.empty_like(self.weights["layers"][..., :-1]))
+        self.register_buffer("inverse", torch.empty_like(self._squares()))
         self.refresh()
 
     @classmethod
@@ -106,13 +129,26 @@ class Flow(Network):
         cls, linear: np.ndarray, n_layers: int, n_restarts: int, rng: np.random.Generator
     ) -> "Flow":
         """Start as the square map ``linear``, with the activations along random axes."""
-        n = len(linear)
+        return cls(cls.start_arrays(linear, n_layers, n_restarts, rng))
+
+    @staticmethod
+    def start_arrays(
+        linear: np.ndarray, n_layers: int, n_restarts: int, rng: np.random.Generator
+    ) -> dict[str, np.ndarray]:
+        """Give the weights of `start`, and zeros for any columns of ``linear`` past the square."""
+        n, n_inputs = linear.shape
         rotations = np.linalg.qr(rng.normal(size=(n_restarts, n, n)))[0]
-        layers = np.tile(np.eye(n, n + 1), (n_restarts, n_layers, 1, 1))
-        layers[:, 0, :, :n], layers[:, -1, :, :n] = rotations, linear @ rotations.transpose(0, 2, 1)
+        layers = np.tile(np.eye(n, n_inputs + 1), (n_restarts, n_layers, 1, 1))
+        layers[:, 0, :, :n] = rotations
+        layers[:, -1, :, :n] = linear[:, :n] @ rotations.mT @ layers[:, -1, :, :n]
         bends = np.zeros((n_restarts, n_layers - 1, 5, n))
         bends[:, :, 3], bends[:, :, 4] = np.log([0.5, 0.3]) / _BEND_PACE
-        return cls({"layers": layers, "bends": bends})
+        return {"layers": layers, "bends": bends}
+
+    @property
+    def n_units(self) -> int:
+        """The number of outputs."""
+        return self.weights["layers"].shape[2]
 
     @property
     def n_layers(self) -> int:
@@ -135,12 +171,12 @@ class Flow(Network):
         volume = volume + slopes[:, :, head.modelled].mean(dim=(2, 3)).sum(dim=1)
         return head(sources, index) - volume
 
-    def mix(self, outputs: np.ndarray, bounds: np.ndarray | None = None) -> np.ndarray | None:
+    def mix(self, outputs: np.ndarray, bounds: np.ndarray | None = None) -> np.ndarray:
         return unbend_stack(outputs, self.weights["layers"][0], self.shapes()[0])
 
     def log_determinant(self) -> Tensor:
         """Give the matrices' share of the log-Jacobian, for each restart."""
-        return torch.linalg.slogdet(self.weights["layers"][..., :-1])[1].sum(dim=1)
+        return torch.linalg.slogdet(self._squares())[1].sum(dim=1)
 
     def tracked_log_determinant(self) -> Tensor:
         """Give a term with the gradient of `log_determinant`, though not its value.
@@ -148,7 +184,7 @@ class Flow(Network):
         That gradient is the inverse. Newton-Schulz steps follow it as the matrices move: this
         is cheaper than factorising them, and a CUDA graph can capture it.
         """
-        square = self.weights["layers"][..., :-1]
+        square = self._squares()
         with torch.no_grad():
             matrices, inverse = square.flatten(0, 1), self.inverse.flatten(0, 1)
             for _ in range(2):
@@ -158,7 +194,10 @@ class Flow(Network):
 
     @torch.no_grad()
     def refresh(self) -> None:
-        self.inverse.copy_(torch.linalg.inv_ex(self.weights["layers"][..., :-1]).inverse)
+        self.inverse.copy_(torch.linalg.inv_ex(self._squares()).inverse)
+
+    def _squares(self) -> Tensor:
+        return self.weights["layers"][..., : self.n_units]
 
 
 class Residual(Network):

@@ -30,12 +30,10 @@ class Soap:
         self._square = torch.zeros_like(self._mean)
         self._bases = [_Basis(matrix) for matrix in matrices]
         self._rate = first.new_zeros(())
-        self._count = 0
 
-    def prepare(self, rate: float) -> None:
-        """Set the rate of the next step, with Adam's correction for its start at zero."""
-        self._count += 1
-        self._rate.fill_(-rate * (1 - _MEMORY**self._count) ** 0.5 / (1 - _MOMENTUM**self._count))
+    def prepare(self, rate: float, step: int) -> None:
+        """Set the rate of a step, counted from 1, with Adam's correction for its start at zero."""
+        self._rate.fill_(-rate * (1 - _MEMORY**step) ** 0.5 / (1 - _MOMENTUM**step))
 
     @torch.no_grad()
     def step(self, gradients: Sequence[Tensor]) -> None:
@@ -51,6 +49,11 @@ class Soap:
         for i, update in enumerate(updates.split(self._sizes, dim=1)):
             update = self._bases[i].restore(update) if i < len(rotated) else update
             self.parameters[i].add_(update.view_as(self.parameters[i]))
+
+    def tensors(self) -> list[Tensor]:
+        """List the parameters and all that is known about their gradients."""
+        bases = [x for basis in self._bases for x in basis.tensors()]
+        return [*self.parameters, self._mean, self._square, *bases]
 
     def forget(self, restarts: Tensor) -> None:
         """Drop what was learnt about the masked restarts, whose parameters have been replaced."""
@@ -75,6 +78,9 @@ class _Basis:
         eyes = [torch.eye(n, device=matrices.device) for n in self._shape[1:]]
         self._left, self._right = (eye.repeat(self._shape[0], 1, 1) for eye in eyes)
         self._rows, self._columns = torch.zeros_like(self._left), torch.zeros_like(self._right)
+
+    def tensors(self) -> list[Tensor]:
+        return [self._left, self._right, self._rows, self._columns]
 
     def observe(self, gradient: Tensor) -> Tensor:
         gradient = gradient.reshape(self._shape)

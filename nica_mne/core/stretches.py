@@ -71,6 +71,11 @@ def lengths(bounds: np.ndarray) -> np.ndarray:
     return bounds[:, 1] - bounds[:, 0]
 
 
+def whole(data: np.ndarray) -> np.ndarray:
+    """Give the bounds of data that are one stretch."""
+    return np.array([[0, len(data)]])
+
+
 def from_lengths(sizes: np.ndarray) -> np.ndarray:
     """Lay stretches of these sizes end to end."""
     stops = np.cumsum(sizes)

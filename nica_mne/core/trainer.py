@@ -1,5 +1,6 @@
 """One trainer for every network, head and objective."""
 
+import json
 import math
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -10,6 +11,7 @@ from torch import Tensor
 from tqdm.auto import tqdm
 
 from nica_mne.core.demixers import Network
+from nica_mne.core.journal import Journal
 from nica_mne.core.models.base import Head, SourceModel
 from nica_mne.core.soap import Soap
 
@@ -44,6 +46,7 @@ class Training:
         rng: np.random.Generator,
         device: torch.device,
         progress: tqdm,
+        journal: Journal | None = None,
     ) -> None:
         self.network, self.head, self.model = network.to(device), head.to(device), model
         self.step = self.n_recoveries = 0
@@ -63,7 +66,8 @@ class Training:
         self._index = self._held_out[0].clone()
         replay = device.type == "cuda" and network.stays_on_device
         self._run_step = _Replayed(self._update, device) if replay else self._update
-        self._observed = 0
+        self._observed = self._n_stages = 0
+        self._journal, self._name = journal, "" if journal is None else journal.new_run()
         self.best = self._checkpoint()
 
     def hold(self, n_steps: int) -> float:
@@ -92,16 +96,52 @@ class Training:
 
     def _train(self, n_steps: int, schedule: Callable[[int], float], average: bool) -> float:
         n_periods = math.ceil(n_steps / _PERIOD)
-        losses = []
-        for steps in np.array_split(np.arange(n_steps), n_periods):
+        self._n_stages += 1
+        losses = self._recall()
+        for steps in np.array_split(np.arange(n_steps), n_periods)[len(losses) :]:
             mean = self._period([schedule(int(done)) for done in steps])
             now = self._checkpoint(mean if average else None)
             self._mend(now)
             losses.append(float(now.losses.min()))
             self.history.append((self.step, losses[-1]))
+            self._record(losses)
             self._progress.set_postfix(held_out_loss=f"{losses[-1]:.3f}", refresh=False)
             self._progress.update(len(steps))
         return min(losses)
+
+    def _record(self, losses: list[float]) -> None:
+        """Note how this stage went so far, and the whole state that the next step needs."""
+        if self._journal is None:
+            return
+        self._journal.entries |= {
+            f"{self._name}, stage {self._n_stages}": {
+                "losses": list(losses),
+                "best": [self.best.losses, *_arrays(self.best.values)],
+                "history": list(self.history),
+                "counts": [self.step, self.n_recoveries, self._observed, self._rate],
+                "generator": json.dumps(self._rng.bit_generator.state, default=np.ndarray.tolist),
+            },
+            self._name: [_arrays(self._optimiser.tensors()), self.head.observed()],
+        }
+        self._journal.changed()
+
+    @torch.no_grad()
+    def _recall(self) -> list[float]:
+        """Take up this stage where the journal left it; give the losses of its periods so far."""
+        entries = {} if self._journal is None else self._journal.entries
+        if (stage := entries.get(f"{self._name}, stage {self._n_stages}")) is None:
+            return []
+        losses, *values = stage["best"]
+        self.best = Checkpoint(losses, [torch.tensor(x).to(self._index.device) for x in values])
+        self.history = [tuple(point) for point in stage["history"]]
+        self.step, self.n_recoveries, self._observed, self._rate = stage["counts"]
+        self._rng.bit_generator.state = json.loads(stage["generator"])
+        arrays, observed = entries[self._name]
+        for target, array in zip(self._optimiser.tensors(), arrays, strict=True):
+            target.copy_(torch.tensor(array))
+        self.network.refresh()
+        self.head.recall(observed)
+        return list(stage["losses"])
 
     def _period(self, factors: list[float]) -> list[Tensor]:
         """Take steps at these fractions of the rate; give the parameters' mean over the last."""
@@ -114,7 +154,7 @@ class Training:
         for i, batch in enumerate(torch.from_numpy(batches).to(self._index.device)):
             self.step += 1
             self._index.copy_(batch)
-            self._optimiser.prepare(self._rate * min(factors[i], self.step / _WARM_UP))
+            self._optimiser.prepare(self._rate * min(factors[i], self.step / _WARM_UP), self.step)
             self._run_step()
             if self.step % _REFRESH_EVERY == 0 or self.step in (1, 3):
                 self._optimiser.refresh()
@@ -153,6 +193,10 @@ class Training:
         for target, value in zip(self._optimiser.parameters, values, strict=True):
             target.copy_(value)
         self.network.refresh()
+
+
+def _arrays(tensors: list[Tensor]) -> list[np.ndarray]:
+    return [tensor.detach().cpu().numpy().copy() for tensor in tensors]
 
 
 def _where(mask: Tensor, chosen: Tensor, other: Tensor) -> Tensor:

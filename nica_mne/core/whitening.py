@@ -27,6 +27,8 @@ class Moments:
 
     def merge(self, other: "Moments", matrix: np.ndarray | None) -> None:
         """Add the samples behind ``other``, as if they had passed through ``matrix``."""
+        if not other.count:
+            return
         if matrix is None:
             self._pool(other.count, other.mean, other._scatter)
         else:

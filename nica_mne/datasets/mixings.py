@@ -8,9 +8,9 @@ from scipy.stats import ortho_group
 Mixing = Callable[[np.ndarray, np.random.Generator], np.ndarray]
 
 
-def mixing_matrix(n: int, rng: np.random.Generator) -> np.ndarray:
+def mixing_matrix(n: int, rng: np.random.Generator, n_rows: int | None = None) -> np.ndarray:
     """Draw U(-1, 1) entries with unit columns, from the best-conditioned quarter of draws."""
-    draws = rng.uniform(-1, 1, (400, n, n))
+    draws = rng.uniform(-1, 1, (400, n_rows or n, n))
     draws /= np.linalg.norm(draws, axis=1, keepdims=True)
     condition = np.linalg.cond(draws)
     return draws[np.argmax(condition <= np.quantile(condition, 0.25))]
@@ -45,9 +45,36 @@ def tanh_layers(n_layers: int) -> Mixing:
 
     def mix(x: np.ndarray, rng: np.random.Generator) -> np.ndarray:
         for layer in range(n_layers):
-            x = np.tanh(x) + 0.1 * x if layer else x
+            x = _xtanh(x) if layer else x
             x = x / x.std(axis=0) @ mixing_matrix(x.shape[1], rng).T
         return x
+
+    return mix
+
+
+def repeated_tanh(n_layers: int) -> Mixing:
+    """Mix by one matrix, ``n_layers`` times, with ``tanh(z) + 0.1 z`` between."""
+
+    def mix(x: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+        matrix = mixing_matrix(x.shape[1], rng)
+        for layer in range(n_layers):
+            x = (_xtanh(x) if layer else x) @ matrix.T
+        return x
+
+    return mix
+
+
+def noisy_tanh(n_channels: int, noise: float) -> Mixing:
+    """Spread over more channels, twice apply ``tanh(z) + 0.1 z`` and a matrix, and add noise.
+
+    ``noise`` is a fraction of each channel's variance.
+    """
+
+    def mix(x: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+        x = x @ mixing_matrix(x.shape[1], rng, n_channels).T
+        for _ in range(2):
+            x = _xtanh(x) @ mixing_matrix(n_channels, rng).T
+        return x + np.sqrt(noise) * x.std(axis=0) * rng.normal(size=x.shape)
 
     return mix
 
@@ -78,10 +105,14 @@ def through_sensors(
     def mix(x: np.ndarray, rng: np.random.Generator) -> np.ndarray:
         x = mixing(x, rng) @ rng.normal(size=(x.shape[1], n_channels))
         x /= x.std(axis=0)
-        x = np.tanh(x) + 0.1 * x if saturate else x
+        x = _xtanh(x) if saturate else x
         return x + np.sqrt(noise) * x.std(axis=0) * rng.normal(size=x.shape)
 
     return mix
+
+
+def _xtanh(z: np.ndarray) -> np.ndarray:
+    return np.tanh(z) + 0.1 * z
 
 
 def _rotation(x: np.ndarray, rng: np.random.Generator) -> np.ndarray:

@@ -1,16 +1,26 @@
 """The simulations of the nonlinear ICA papers, with their true sources."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import Any, Literal
 
 import numpy as np
+from scipy.interpolate import PchipInterpolator
 from scipy.signal import lfilter
+from scipy.stats import ortho_group
 
 from nica_mne.core.metrics import amari_index as amari_index
 from nica_mne.core.metrics import mcc as mcc
-from nica_mne.datasets.mixings import Mixing, leaky_layers, leaky_rotations
+from nica_mne.datasets.mixings import (
+    Mixing,
+    leaky_layers,
+    leaky_rotations,
+    noisy_tanh,
+    repeated_tanh,
+)
+
+_NOISY_SHEET = noisy_tanh(12, 0.15)
 
 
 @dataclass(frozen=True)
@@ -23,14 +33,17 @@ class Simulation:
     sources : ndarray, shape (n_times, n_sources)
     params : dict
         The estimator arguments that describe the problem, such as ``segment_length``.
-    labels : ndarray, shape (n_times,) | None
+    labels : ndarray, shape (n_times,) or (n_times, n_sources) | None
         Each sample's segment or hidden state.
+    aux : ndarray, shape (n_times,) | None
+        The auxiliary variable, for ``fit(X, aux=aux)``.
     """
 
     X: np.ndarray
     sources: np.ndarray
     params: dict[str, Any]
     labels: np.ndarray | None = None
+    aux: np.ndarray | None = field(default=None, kw_only=True)
 
 
 def simulate_tcl(
@@ -102,6 +115,84 @@ def simulate_hmm(
     return Simulation(mixing(sources, rng), sources, params, states)
 
 
+def simulate_gcl(
+    n_sources: int = 5,
+    n_segments: int = 20,
+    segment_length: int = 2000,
+    *,
+    kind: Literal["discrete", "continuous"] = "discrete",
+    std: tuple[float, float] = (0.01, 3.0),
+    mixing: Mixing = leaky_rotations(3),
+    random_state: int | None = None,
+) -> Simulation:
+    """Simulate Gaussian sources whose standard deviations, within ``std``, depend on ``aux``.
+
+    A discrete ``aux`` is the segment, as in `simulate_tcl`. A continuous one is drawn for each
+    sample from 0 to 1, and the deviations pass smoothly through ``n_segments`` random values.
+    """
+    params = {"n_components": n_sources}
+    if kind == "discrete":
+        sizes = n_sources, n_segments, segment_length
+        drawn = simulate_tcl(*sizes, std=std, mixing=mixing, random_state=random_state)
+        return replace(drawn, params=params, aux=drawn.labels)
+    if kind != "continuous":
+        raise ValueError(f"kind must be 'discrete' or 'continuous', got {kind!r}.")
+    rng = np.random.default_rng(random_state)
+    aux, knots = rng.random(n_segments * segment_length), rng.uniform(*std, (n_segments, n_sources))
+    deviations = PchipInterpolator(np.linspace(0, 1, n_segments), knots)(aux)
+    sources = deviations * rng.normal(size=deviations.shape)
+    return Simulation(mixing(sources, rng), sources, params, aux=aux)
+
+
+def simulate_iia(
+    n_sources: int = 5,
+    n_segments: int = 128,
+    segment_length: int = 512,
+    *,
+    slope: float = 0.2,
+    random_state: int | None = None,
+) -> Simulation:
+    """Simulate x(t) = C lrelu(A s(t) + 0.9 B x(t-1)), with orthogonal matrices.
+
+    The sources are the innovations s, whose standard deviations change between segments.
+    """
+
+    def recur(innovations: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+        a, b, c = ortho_group.rvs(n_sources, size=3, random_state=rng)
+        x, previous = innovations @ a.T, np.zeros(n_sources)
+        for row in x:
+            z = row + 0.9 * b @ previous
+            row[:] = previous = c @ np.maximum(z, slope * z)
+        return x
+
+    sizes = n_sources, n_segments, segment_length
+    drawn = simulate_tcl(*sizes, std=(0.2, 2), mixing=recur, random_state=random_state)
+    return replace(drawn, params={**drawn.params, "lags": 1})
+
+
+def simulate_snica(
+    n_sources: int = 3,
+    n_times: int = 100_000,
+    *,
+    stay: float = 0.99,
+    mixing: Mixing = _NOISY_SHEET,
+    random_state: int | None = None,
+) -> Simulation:
+    """Simulate sources that each switch between an oscillation and a quick return to a level."""
+    rng = np.random.default_rng(random_state)
+    states = np.cumsum(rng.random((n_times, n_sources)) > stay, axis=0) % 2
+    low, high = np.array(
+        [[[0.6, 0.1, -1, 0.01], [0.1, 0.7, -3, 0.04]], [[0.8, 0.1, 1, 0.04], [0.1, 0.9, 3, 0.04]]]
+    )
+    laws = rng.uniform(low, high, (n_sources, 2, 4))[np.arange(n_sources), states]
+    inertia, pull, level, variance = laws.transpose(2, 0, 1)
+    sources = pull * level + np.sqrt(variance) * rng.normal(size=states.shape)
+    for t in range(2, n_times):
+        sources[t] += (1 + inertia[t] - pull[t]) * sources[t - 1] - inertia[t] * sources[t - 2]
+    params = {"n_components": n_sources, "n_states": 2}
+    return Simulation(mixing(sources, rng), sources, params, states)
+
+
 _tcl_20 = partial(simulate_tcl, 20, 256, 512, distribution="laplace", std=(0.0, 1.0))
 
 PROBLEMS: dict[str, Callable[..., Simulation]] = {
@@ -111,6 +202,11 @@ PROBLEMS: dict[str, Callable[..., Simulation]] = {
     "pcl-20-L3": simulate_pcl,
     "hmm-means": partial(simulate_hmm, kind="means", mixing=leaky_layers(4, 0.1, bias=True)),
     "hmm-power": simulate_hmm,
+    "ivae": partial(simulate_gcl, 5, 40, 1000, std=(0.5, 3.0), mixing=repeated_tanh(3)),
+    "gcl": simulate_gcl,
+    "gcl-continuous": partial(simulate_gcl, kind="continuous"),
+    "iia": simulate_iia,
+    "snica": simulate_snica,
 }
 
 

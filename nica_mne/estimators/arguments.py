@@ -1,14 +1,13 @@
-"""Checks of users' arguments, and the surroundings in which a fit runs."""
+"""Checks of users' arguments."""
 
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
-from functools import cache
+from collections.abc import Sequence
 from numbers import Integral, Real
 from typing import Any
 
 import numpy as np
 import torch
-from threadpoolctl import ThreadpoolController
+
+from nica_mne.core.threads import one_thread as one_thread
 
 
 def check_count(name: str, value: Any, least: int, *words: str | None) -> int | None:
@@ -70,24 +69,3 @@ def find_device(name: Any) -> torch.device:
     if device.type == "cuda" and (device.index or 0) >= torch.cuda.device_count():
         raise ValueError(f"device={name!r}, but torch finds no such GPU. Use device='cpu'.")
     return device
-
-
-@contextmanager
-def one_thread() -> Iterator[None]:
-    """Compute on one thread, then restore the caller's settings.
-
-    The matrices of a fit are too small to share out, and its result then does not depend on the
-    number of cores.
-    """
-    before = torch.get_num_threads()
-    with _thread_pools().limit(limits=1), torch.enable_grad():
-        torch.set_num_threads(1)
-        try:
-            yield
-        finally:
-            torch.set_num_threads(before)
-
-
-@cache
-def _thread_pools() -> ThreadpoolController:
-    return ThreadpoolController()

@@ -67,7 +67,7 @@ class LinearICA(BaseICA):
                 f"{self.method} did not converge in {_MAX_ITERATIONS} iterations, as happens when "
                 "several components are Gaussian. Lower n_components.",
                 ConvergenceWarning,
-                stacklevel=4,
+                stacklevel=5,
             )
         return Demixer(unmixing)
 

@@ -65,6 +65,8 @@ class NonlinearICA(BaseICA):
         False: ("contrastive",),
     }
 
+    _journal = None
+
     def summary(self) -> str:
         """Say what was fitted, what was kept, and whether it found anything."""
         check_is_fitted(self)
@@ -115,6 +117,7 @@ class NonlinearICA(BaseICA):
             device=find_device(self.device),
             n_jobs=self.n_jobs,
             show_progress=mne.utils.logger.isEnabledFor(logging.INFO),
+            journal=self._journal,
         )
 
     def _always_linear(self) -> bool:
@@ -127,11 +130,15 @@ class NonlinearICA(BaseICA):
             raise ValueError(
                 f"n_layers={self.n_layers}, but {obstacle}. Lower n_components, or use n_layers=1."
             )
+        if self._checkpoint is not None:
+            params = {**self.get_params(), "random_state": None, "n_jobs": None, "verbose": None}
+            own = model.stretches
+            self._journal = self._checkpoint.journal([type(self), params], own.data, own.bounds)
         outcome = self._search(model, n_components, rng)
         kept = outcome.kept
         self.n_layers_, self.objective_ = kept.n_layers, kept.objective
         self.score_, self.null_score_ = kept.score, outcome.null_score
-        self.identified_ = outcome.identified
+        self.identified_, self.interrupted_ = outcome.identified, outcome.interrupted
         self.candidates_: list[dict[str, Any]] = [
             {
                 "objective": tried.objective,
@@ -145,7 +152,19 @@ class NonlinearICA(BaseICA):
         ]
         if outcome.note:
             self.notes_.append(f"No network was tried: {outcome.note}.")
-        against = f"{kept.score:.3f}, against {outcome.null_score:.3f} on {model.null}"
+        self._judge(model, outcome)
+        if kept.trouble:
+            self._warn(kept.trouble, ConvergenceWarning)
+        if outcome.interrupted:
+            self._warn(
+                "Training was interrupted; this is the best model so far.", ConvergenceWarning
+            )
+        self._model = model
+        return self._adjust(model, kept.demixer)
+
+    def _judge(self, model: SourceModel, outcome: Outcome) -> None:
+        """Say whether the fit found anything."""
+        against = f"{outcome.kept.score:.3f}, against {outcome.null_score:.3f} on {model.null}"
         if outcome.identified:
             self.notes_.append(f"It found {model.structure}: the held-out score is {against}.")
         else:
@@ -155,10 +174,6 @@ class NonlinearICA(BaseICA):
                 "Try more data, another frequency band or another method.",
                 NothingFoundWarning,
             )
-        if kept.trouble:
-            self._warn(kept.trouble, ConvergenceWarning)
-        self._model = model
-        return self._adjust(model, kept.demixer)
 
     def _finish(self, sources: np.ndarray, rng: np.random.Generator) -> None:
         self._describe(self._model, sources, rng)
@@ -166,4 +181,4 @@ class NonlinearICA(BaseICA):
 
     def _warn(self, message: str, category: type[Warning]) -> None:
         self.notes_.append(message)
-        warnings.warn(message, category, stacklevel=5)
+        warnings.warn(message, category, stacklevel=6)

@@ -1,7 +1,7 @@
 """What every estimator shares: taking recordings in, and giving sources out."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from os import PathLike
 from typing import TYPE_CHECKING, Any, Self
 
@@ -15,27 +15,26 @@ from nica_mne.adapters.channels import listed
 from nica_mne.adapters.conditions import refuse_evoked
 from nica_mne.adapters.export import source_names, to_array, to_mne
 from nica_mne.adapters.group import (
+    Group,
     by_subject,
     check_overlap,
-    fill_gaps,
-    shared_channels,
-    shared_whitener,
 )
 from nica_mne.adapters.recordings import Recording, as_recordings, is_several
-from nica_mne.adapters.reduce import Survey, find_good, reduce, survey
+from nica_mne.adapters.reduce import Survey, find_good, reduce, survey_people
 from nica_mne.adapters.sensors import Sensors
 from nica_mne.core.demixers import Network
-from nica_mne.core.landmarks import holds_landmark
+from nica_mne.core.landmarks import find_landmarks
 from nica_mne.core.models.base import SourceModel
 from nica_mne.core.search import Demixer
 from nica_mne.core.stretches import Stretches, from_lengths, indices, lengths
-from nica_mne.core.whitening import peak_signs, square_root
+from nica_mne.core.threads import one_thread
+from nica_mne.core.whitening import peak_signs
 from nica_mne.estimators import model_file
-from nica_mne.estimators.arguments import check_count, check_positive, generator, one_thread
+from nica_mne.estimators.arguments import check_count, check_positive, generator
+from nica_mne.estimators.checkpoints import CheckpointFile
 from nica_mne.estimators.person import Person
 
 _DEFAULT_COMPONENTS, _SECONDS_PER_COMPONENT = (32, 64), 4
-_SAMPLES_PER_DIMENSION = 20
 
 
 @dataclass(kw_only=True, repr=False, eq=False)
@@ -52,9 +51,13 @@ class Transformer(TransformerMixin, BaseEstimator):
         left out.
     sfreq : float | None
         The sampling rate of arrays. Without it, their durations are counted in samples.
+    max_samples : int | None
+        The most samples to learn from; beyond it, blocks are taken evenly from everyone. None is
+        a million, or 2**28 values or a minute a person if that is more.
     random_state : int | numpy.random.Generator | None
     n_jobs : int | None
-        How many independent parts of a fit run at once. The result does not depend on it.
+        How many recordings on disk, restarts and surrogates are worked on at once.
+        The result does not depend on it.
     verbose : bool | str | int | None
         MNE's log level during a fit. The progress bar shows at "info" and below.
 
@@ -79,6 +82,7 @@ class Transformer(TransformerMixin, BaseEstimator):
     n_components: int | None = None
     picks: Any = None
     sfreq: float | None = None
+    max_samples: int | None = None
     random_state: Any = None
     n_jobs: int | None = None
     verbose: bool | str | int | None = None
@@ -90,26 +94,32 @@ class Transformer(TransformerMixin, BaseEstimator):
         _people: list[Person] = field(init=False)
         _shared: np.ndarray = field(init=False)
         _network: Network | None = field(init=False)
+        _checkpoint: CheckpointFile | None = field(init=False)
+    else:
+        _checkpoint = None
 
-    def fit(self, X: Any, y: Any = None, *, subjects: Any = None) -> Self:
+    def fit(
+        self,
+        X: Any,
+        y: Any = None,
+        *,
+        subjects: Any = None,
+        checkpoint: str | PathLike[str] | None = None,
+    ) -> Self:
         """Learn the sources of Raw, Epochs, an array, or a list of them. ``y`` is ignored.
 
         Arrays have shape (times, channels) or (epochs, channels, times). A list is several runs
         of one person or, with one of ``subjects`` for each, a group who share one demixer.
-        """
-        # A fit that fails must leave an earlier one whole, so it is made on a copy.
-        fresh = type(self)(**self.get_params(deep=False))
-        with mne.use_log_level(self.verbose), one_thread():
-            fresh._fit(as_recordings(X), subjects)
-        for name in self._fitted_names():
-            delattr(self, name)
-        for name in fresh._fitted_names():
-            setattr(self, name, getattr(fresh, name))
-        return self
 
-    def fit_transform(self, X: Any, y: Any = None, *, subjects: Any = None) -> Any:
+        Training keeps its progress in the file ``checkpoint``, if one is named. The same call
+        then takes up where a killed one stopped, with the same result, and removes the file.
+        Ctrl-C during training keeps the best model so far.
+        """
+        return self._fit_copy(X, subjects, checkpoint)
+
+    def fit_transform(self, X: Any, y: Any = None, *, subjects: Any = None, **params: Any) -> Any:
         """Fit, and give the sources of the same data."""
-        self.fit(X, subjects=subjects)
+        self.fit(X, subjects=subjects, **params)
         if subjects is None or not is_several(X):
             return self.transform(X)
         return [self.transform(x, subject=subject) for x, subject in zip(X, subjects, strict=True)]
@@ -123,7 +133,7 @@ class Transformer(TransformerMixin, BaseEstimator):
         if subject in self.subjects_:
             raise ValueError(f"The model already knows subject {subject!r}: use another label.")
         with mne.use_log_level(self.verbose), one_thread():
-            found = self._survey(as_recordings(X), self._people[0].sensors)
+            (found,) = self._survey([as_recordings(X)], self._people[0].sensors)
             check_overlap(found, self._channels, f"Subject {subject!r}")
             inputs = self._shared @ found.axes_among(self._channels).T
             white = reduce([(found, found.whitener)], self.sfreq_)
@@ -166,22 +176,16 @@ class Transformer(TransformerMixin, BaseEstimator):
         It recognises them after epoching and baseline correction, but not after filtering.
         """
         person = self._person(subject)
-        for recording in as_recordings(X):
-            chunks = person.sensors.project(
-                recording, self._match(recording, person), person.filters[:2]
-            )
-            projected = np.concatenate([y for _, y in chunks])
-            if holds_landmark(projected, recording.unbroken(), person.landmarks):
-                return True
-        return False
+        return any(len(self._find_landmarks(r, person)[0]) for r in as_recordings(X))
+
+    def check_labels(self, parts: Sequence[tuple[Recording, Any]], labels: np.ndarray) -> None:
+        """Refuse to decode labels that the fit was told, for these recordings and subjects."""
 
     def source_stretches(self, X: Any, *, subject: Any = None) -> Stretches:
         """Give the sources of the samples that a fit would learn from, with their breaks."""
-        person, recordings = self._person(subject), as_recordings(X)
-        good = [find_good(recording, self._match(recording, person)) for recording in recordings]
+        recordings = as_recordings(X)
+        good = self._usable(recordings, subject)
         bounds = from_lengths(lengths(np.concatenate(good)))
-        if not len(bounds):
-            raise ValueError("The data are too short: no sample is left outside BAD spans.")
         parts = [
             self._sources(r, subject)[indices(b)] for r, b in zip(recordings, good, strict=True)
         ]
@@ -239,6 +243,7 @@ class Transformer(TransformerMixin, BaseEstimator):
     def _check_arguments(self) -> None:
         """Refuse wrong arguments before any data are read."""
         check_count("n_components", self.n_components, 1, None)
+        check_count("max_samples", self.max_samples, 2, None)
         if self.n_jobs is not None and not check_count("n_jobs", self.n_jobs, -(2**16)):
             raise ValueError("n_jobs must not be 0.")
         if self.sfreq is not None:
@@ -259,39 +264,56 @@ class Transformer(TransformerMixin, BaseEstimator):
     def _finish(self, sources: np.ndarray, rng: np.random.Generator) -> None:
         """Learn what else describes the final sources of the training data."""
 
-    def _fit(self, recordings: Sequence[Recording], subjects: Any) -> None:
-        self._check_arguments()
+    def _fit_copy(self, X: Any, subjects: Any, checkpoint: Any, **extras: Any) -> Self:
+        """Fit a copy and take over its fit, so that a failure leaves an earlier one whole."""
+        fresh = type(self)(**self.get_params(deep=False))
+        for name, value in extras.items():
+            setattr(fresh, name, value)
+        fresh._check_arguments()
+        rng = generator(self.random_state)
+        if checkpoint is not None:
+            fresh._checkpoint = CheckpointFile(checkpoint, self.random_state, rng)
+            rng = generator(fresh._checkpoint.seed)
+        with mne.use_log_level(self.verbose), one_thread():
+            fresh._fit(as_recordings(X), subjects, rng)
+        if fresh._checkpoint is not None:
+            fresh._checkpoint.close(finished=not fresh.interrupted_)
+        for name in self._fitted_names():
+            delattr(self, name)
+        for name in fresh._fitted_names():
+            setattr(self, name, getattr(fresh, name))
+        return self
+
+    def _fit(
+        self, recordings: Sequence[Recording], subjects: Any, rng: np.random.Generator
+    ) -> None:
         self.preparation_: dict[str, Any] | None = None
         self.interrupted_ = False
-        rng = generator(self.random_state)
-        self.sfreq_ = self._rate(recordings[0])
+        self._recordings, self.sfreq_ = recordings, self._rate(recordings[0])
         people = {None: recordings} if subjects is None else by_subject(recordings, subjects)
         self.subjects_ = None if subjects is None else list(people)
-        surveys: list[Survey] = []
-        for own in people.values():
-            surveys.append(self._survey(own, surveys[0].sensors if surveys else None))
-        self._channels = shared_channels(surveys)
+        surveys = self._survey(list(people.values()), None)
         self._conditions = surveys[0].sensors.conditions
-        whitener = self._supported(shared_whitener(surveys, self._channels), surveys)
-        entries = [whitener @ found.aligner(self._channels) for found in surveys]
-        stretches = reduce(list(zip(surveys, entries, strict=True)), self.sfreq_)
+        self._group = group = Group.of(
+            surveys, self.n_components or 0, self.max_samples, self.sfreq_
+        )
+        self._channels, self.rank_, self.n_samples_ = group.channels, group.rank, group.n_samples
+        self._check_rank()
+        stretches = group.read(self.sfreq_, self.n_jobs)
         seconds = self.n_samples_ / (self.sfreq_ or 1)
         usual = int(np.clip(seconds / _SECONDS_PER_COMPONENT, *_DEFAULT_COMPONENTS))
-        most = self.n_components or min(len(whitener), usual)
-        colouring = np.sum([found.colouring(self._channels) for found in surveys], axis=0)
-        sensors = None if self._conditions is None else whitener @ square_root(colouring)
-        presence = [
-            entry @ found.covariance @ entry.T
-            for found, entry in zip(surveys, entries, strict=True)
-        ]
-        demixer = self._demix(
-            fill_gaps(replace(stretches, sensors=sensors), presence, rng), most, rng
-        )
+        most = self.n_components or min(len(group.whitener), usual)
+        with group.gaps_filled(stretches, rng):
+            demixer = self._demix(stretches, most, rng)
+        self._finish(self._adopt(demixer, stretches), rng)
 
+    def _adopt(self, demixer: Demixer, stretches: Stretches) -> np.ndarray:
+        """Make a demixer of the white space the model's own; give the final sources."""
+        group, whitener = self._group, self._group.whitener
         # Components come strongest first, positive at their strongest channel, of unit variance.
         sources = demixer(stretches.data, stretches.bounds)
         mean, scale = sources.mean(axis=0, dtype=float), sources.std(axis=0, dtype=float)
-        maps = (sources.T @ stretches.data / scale[:, None]) @ whitener @ colouring
+        maps = (sources.T @ stretches.data / scale[:, None]) @ whitener @ group.colouring
         order = np.argsort(-(maps**2).sum(axis=1), kind="stable")
         arrange = np.diag(peak_signs(maps) / scale)[order]
         self.n_components_ = len(order)
@@ -304,9 +326,9 @@ class Transformer(TransformerMixin, BaseEstimator):
         self._shared = inputs @ whitener
         self._people = [
             self._describe_person(found, entry, stretches.of_person(i), inputs)
-            for i, (found, entry) in enumerate(zip(surveys, entries, strict=True))
+            for i, (found, entry) in enumerate(zip(group.surveys, group.entries, strict=True))
         ]
-        self._finish(((sources - mean) @ arrange.T).astype(np.float32), rng)
+        return (sources - mean.astype(np.float32)) @ arrange.T.astype(np.float32)
 
     def _describe_person(
         self, found: Survey, entry: np.ndarray, reduced: Stretches, inputs: np.ndarray
@@ -314,19 +336,22 @@ class Transformer(TransformerMixin, BaseEstimator):
         sources = self._outputs(reduced.data @ inputs.T.astype(np.float32), reduced.bounds)
         return Person.of(found, entry, reduced, inputs, sources)
 
-    def _survey(self, recordings: Sequence[Recording], like: Sensors | None) -> Survey:
-        """Survey one person, who must be prepared as the group's first, ``like``, was."""
+    def _survey(self, people: Sequence[Sequence[Recording]], like: Sensors | None) -> list[Survey]:
+        """Survey people, who must all be prepared as ``like``, or else the first of them, was."""
+        linear = self._always_linear()
+        recordings = [recording for own in people for recording in own]
         for recording in recordings:
             self._rate(recording)
-            if not self._always_linear():
+            if not linear:
                 refuse_evoked(recording)
-            if like is not None and like.conditions is not None and recording.info is not None:
-                like.conditions.check(recording, like.types, self._always_linear(), "the group has")
-        return survey(recordings, self.picks, self._always_linear())
+        first = [] if like else survey_people(people[:1], self.picks, linear, self.n_jobs)
+        like, others = like or first[0].sensors, people[len(first) :]
+        for recording in (recording for own in others for recording in own):
+            if like.conditions is not None and recording.info is not None:
+                like.conditions.check(recording, like.types, linear, "the group has")
+        return first + survey_people(others, self.picks, linear, self.n_jobs)
 
-    def _supported(self, whitener: np.ndarray, surveys: Sequence[Survey]) -> np.ndarray:
-        """Refuse more components than the rank; drop directions too many for the samples."""
-        self.rank_, self.n_samples_ = len(whitener), sum(found.n_samples for found in surveys)
+    def _check_rank(self) -> None:
         if self.n_components is not None and self.n_components > self.rank_:
             raise ValueError(
                 f"n_components={self.n_components} exceeds the rank of the data, {self.rank_} "
@@ -334,7 +359,23 @@ class Transformer(TransformerMixin, BaseEstimator):
                 "Referencing, projectors, SSS, interpolation and cleaning all lower the rank. "
                 f"Use n_components={self.rank_} or fewer."
             )
-        return whitener[: max(2, self.n_samples_ // _SAMPLES_PER_DIMENSION, self.n_components or 0)]
+
+    def _usable(self, recordings: Sequence[Recording], subject: Any) -> list[np.ndarray]:
+        """Find each recording's stretches that a fit would learn from."""
+        person = self._person(subject)
+        good = [find_good(recording, self._match(recording, person)) for recording in recordings]
+        if not any(map(len, good)):
+            raise ValueError("The data are too short: no sample is left outside BAD spans.")
+        return good
+
+    def _find_landmarks(
+        self, recording: Recording, person: Person
+    ) -> tuple[np.ndarray, np.ndarray]:
+        chunks = person.sensors.project(
+            recording, self._match(recording, person), person.filters[:2]
+        )
+        projected = np.concatenate([y for _, y in chunks])
+        return find_landmarks(projected, recording.unbroken(), person.landmarks)
 
     def _rate(self, recording: Recording) -> float | None:
         if recording.info is None:

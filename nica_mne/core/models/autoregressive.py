@@ -59,7 +59,7 @@ class Autoregression(SourceModel):
         pasts = np.setdiff1d(presents[:, None] - lags, presents)
         self.offsets = np.concatenate([pasts, presents]).astype(int)
         position = {offset: i for i, offset in enumerate(self.offsets)}
-        self.context = np.array([[position[now - lag] for now in presents] for lag in lags])
+        self.lagged = np.array([[position[now - lag] for now in presents] for lag in lags])
         span = int(self.offsets.max())
         self._starts = [inside(b, span) - span for b in (train, test, stretches.bounds)]
 
@@ -81,10 +81,10 @@ class Autoregression(SourceModel):
         self, data: np.ndarray, filters: np.ndarray, rng: np.random.Generator, final: bool = False
     ) -> np.ndarray:
         start, starts = filters, self._starts[2 if final else 0]
-        n_windows = -(-min(_FITTED_SAMPLES, 2 * len(starts)) // self.context.shape[1])
+        n_windows = -(-min(_FITTED_SAMPLES, 2 * len(starts)) // self.lagged.shape[1])
         index = self.offsets[:, None] + spread(starts, n_windows)
         x = torch.from_numpy(data[index.ravel()].T.copy())
-        present = x.unflatten(1, index.shape)[:, -self.context.shape[1] :].flatten(1)
+        present = x.unflatten(1, index.shape)[:, -self.lagged.shape[1] :].flatten(1)
         covariance = (present @ present.T / present.shape[1]).double()
         covariance += 1e-6 * torch.eye(len(x))
         weights = parameter(start)
@@ -204,18 +204,18 @@ def _gram(past: np.ndarray) -> np.ndarray:
 class _Conditional(Head):
     """The negative log-density of the present given the past."""
 
-    context: Tensor
+    lagged: Tensor
     start: Tensor
     basis: Tensor
 
     def __init__(self, model: Autoregression, sources: np.ndarray, n_restarts: int) -> None:
         super().__init__()
-        self.modelled = slice(-model.context.shape[1], None)
+        self.modelled = slice(-model.lagged.shape[1], None)
         coefficients, residuals, past = model.regress(sources)
         scale = residuals.std(axis=1) + 1e-3
         # Neighbouring lags of a smooth signal are nearly collinear: learn in a white basis.
         basis = np.linalg.inv(np.linalg.cholesky(_gram(past))).mT * scale[:, None, None]
-        self.register_buffer("context", torch.tensor(model.context.ravel()))
+        self.register_buffer("lagged", torch.tensor(model.lagged.ravel()))
         self.register_buffer("start", torch.tensor(coefficients).float())
         self.register_buffer("basis", torch.tensor(basis).float())
         self.change = parameter(np.zeros((n_restarts, *coefficients.shape)))
@@ -229,7 +229,7 @@ class _Conditional(Head):
 
     def predict(self, sources: Tensor) -> tuple[Tensor, Tensor]:
         """Give the mean and log-scale of each modelled sample."""
-        past = sources.index_select(2, self.context).unflatten(2, (self.start.shape[1], -1))
+        past = sources.index_select(2, self.lagged).unflatten(2, (self.start.shape[1], -1))
         mean = (past * (self.start + self.basis @ self.change)[..., None]).sum(dim=2)
         _, log_scale, knee, follow = self.shape.unbind(1)
         return mean, log_scale + follow * ((past * past).mean(dim=2) + knee.exp()).log()

@@ -2,7 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
-from typing import ClassVar
+from typing import Any, ClassVar
 
 import numpy as np
 import torch
@@ -32,6 +32,13 @@ class Head(nn.Module):
     def observe(self, sources: np.ndarray) -> None:
         """Update what is not learnt by gradients, from (n_restarts, n_samples, n_components)."""
 
+    def observed(self) -> dict[str, Any]:
+        """Copy out what `observe` has learnt."""
+        return {}
+
+    def recall(self, observed: dict[str, Any]) -> None:
+        """Put back what `observed` gave."""
+
 
 class SourceModel(ABC):
     """An assumption about sources, laid over the time base of some data."""
@@ -42,6 +49,8 @@ class SourceModel(ABC):
     """What `surrogate` makes, in words."""
     observes: ClassVar[bool] = False
     """Whether the likelihood head needs `Head.observe` during training."""
+    context: np.ndarray | None = None
+    """Values for each sample that a network sees beside the data, without modelling them."""
 
     def __init__(self, stretches: Stretches) -> None:
         self.stretches = stretches

@@ -1,6 +1,6 @@
 """Sources whose distribution is switched by one hidden Markov chain."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import torch
@@ -250,6 +250,14 @@ class _Expected(Head):
             self._known[restart] = known
             for part, posterior in ((model.train, known), (model.test, held_out)):
                 self.states[restart, part.samples] = torch.tensor(posterior.states).to(self.states)
+
+    def observed(self) -> dict[str, Any]:
+        known = [list(posterior) for posterior in self._known if posterior is not None]
+        return {"count": self._count, "known": known, "states": self.states.cpu().numpy().copy()}
+
+    def recall(self, observed: dict[str, Any]) -> None:
+        self._count, self._known = observed["count"], [Posterior(*x) for x in observed["known"]]
+        self.states.copy_(torch.tensor(observed["states"]))
 
     def forward(self, sources: Tensor, index: Tensor) -> Tensor:
         # Each state's mean and variance are those of the batch, so they never lag the network.

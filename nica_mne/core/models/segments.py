@@ -31,14 +31,20 @@ class SegmentScales(SourceModel):
     """
 
     structure = "changes of variance between segments"
+    unit = "segments"
+    has_means = False
+    """Whether the sources' means differ between segments too."""
 
     def __init__(self, stretches: Stretches, length: int) -> None:
         super().__init__(stretches)
         self.length = length
-        self.segments = tile(stretches.bounds, length)
-        self.train, self.test = hold_out(self.segments, self.gap)
+        segments = tile(stretches.bounds, length)
+        self._divide(segments, *hold_out(segments, self.gap))
+
+    def _divide(self, segments: np.ndarray, train: np.ndarray, test: np.ndarray) -> None:
+        self.segments, self.train, self.test = segments, train, test
         # Segments compete only with those of the same person, or who it is would give them away.
-        people = stretches.people_at(self.segments[:, 0])
+        people = self.stretches.people_at(self.segments[:, 0])
         self.contests = [
             contest
             for own in np.split(np.arange(len(people)), np.flatnonzero(np.diff(people)) + 1)
@@ -50,13 +56,12 @@ class SegmentScales(SourceModel):
         return float(np.log(max(map(len, self.contests))))
 
     def sketch(self, data: np.ndarray, n_components: int) -> np.ndarray:
-        return separate_by_variance(data, self.train, n_components, self.gap)
+        return self._separate(data, self.train, n_components, None)
 
     def polish(
         self, data: np.ndarray, filters: np.ndarray, rng: np.random.Generator, final: bool = False
     ) -> np.ndarray:
-        parts = self.segments if final else self.train
-        return separate_by_variance(data, parts, len(filters), self.gap, filters)
+        return self._separate(data, self.segments if final else self.train, len(filters), filters)
 
     def draw(self, rng: np.random.Generator, size: int, held_out: bool = False) -> np.ndarray:
         parts = self.test if held_out else self.train
@@ -65,29 +70,29 @@ class SegmentScales(SourceModel):
         return start + (rng.random(shape) * (stop - start)).astype(int)
 
     def likelihood(self, sources: np.ndarray, n_restarts: int, rng: np.random.Generator) -> Head:
-        return _Marginal(sources.shape[1], n_restarts)
+        return _Marginal(sources.shape[1], n_restarts, self.has_means)
 
     def contrast(self, sources: np.ndarray, n_restarts: int) -> Head:
-        return _Classifier(self, self._means(np.abs(sources), self.train), n_restarts)
+        return Classifier(self, sources, n_restarts)
 
     def gains(self, sources: np.ndarray) -> np.ndarray:
         index = spread(indices(self.test), SCORED_SAMPLES)
         labels = np.searchsorted(self.test[:, 1], index, side="right")
         edges = np.searchsorted(labels, [contest[0] for contest in self.contests[1:]])
         # Ranks make the score blind to how a demixer reshapes each component on its own.
-        energy = gaussianise(sources) ** 2
-        known, later = self._means(energy, self.train), self._means(energy, self.test)
-        level = known.mean(axis=0)
-        # Each component's variances are trusted as far as they carry over the gap.
-        trust = ((known - level) * (later - level)).sum(axis=0) / (
-            ((known - level) ** 2).sum(axis=0) + 1e-12
-        )
-        variances = level + np.clip(trust, 0, 1) * (known - level)
-        weights = torch.tensor(np.column_stack([1 / variances, np.log(variances).sum(axis=1)]) / -2)
-        features = torch.tensor(np.column_stack([energy[index], np.ones(len(index))])).float()
+        values = gaussianise(sources)
+        means: np.ndarray = np.zeros((len(self.segments), 1))
+        features = [values[index] ** 2, np.ones(len(index))]
+        if self.has_means:
+            means, features = self._trusted_means(values), [*features, values[index]]
+            values -= np.repeat(means, lengths(self.segments), axis=0)
+        variances = self._trusted_means(np.square(values, out=values))
+        columns = [1 / variances, (np.log(variances) + means**2 / variances).sum(axis=1)]
+        columns += [-2 * means / variances] * self.has_means
+        weights = torch.tensor(np.column_stack(columns) / -2)
         parts = zip(
             self.contests,
-            features.tensor_split(edges.tolist()),
+            torch.tensor(np.column_stack(features)).float().tensor_split(edges.tolist()),
             np.split(labels, edges),
             strict=True,
         )
@@ -100,19 +105,30 @@ class SegmentScales(SourceModel):
             return None
         return (
             f"a nonlinear mixing of {n_components} components needs at least "
-            f"{n_components + 1} segments, and there are {len(self.segments)}"
+            f"{n_components + 1} {self.unit}, and there are {len(self.segments)}"
         )
 
-    @staticmethod
-    def _means(values: np.ndarray, parts: np.ndarray) -> np.ndarray:
-        """Average over each part, with one sample's worth of the overall mean."""
-        edges = parts.ravel()[: -1 if parts[-1, 1] == len(values) else None]
-        sums, sizes = np.add.reduceat(values, edges, dtype=np.float64)[::2], lengths(parts)[:, None]
-        return (sums + sums.sum(axis=0) / sizes.sum() + 1e-12) / (sizes + 1)
+    def _separate(
+        self, data: np.ndarray, parts: np.ndarray, n_components: int, start: np.ndarray | None
+    ) -> np.ndarray:
+        return separate_by_variance(data, parts, n_components, self.gap, start, self.has_means)
+
+    def _trusted_means(self, values: np.ndarray) -> np.ndarray:
+        """Average over each training part, trusting differences as far as they outlast the gap."""
+        known, later = segment_means(values, self.train), segment_means(values, self.test)
+        level = known.mean(axis=0)
+        trust = ((known - level) * (later - level)).sum(axis=0) / (
+            ((known - level) ** 2).sum(axis=0) + 1e-12
+        )
+        return level + np.clip(trust, 0, 1) * (known - level)
 
 
 def plan_segments(
-    stretches: Stretches, duration: float | None, n_components: int, fixed: bool
+    stretches: Stretches,
+    duration: float | None,
+    n_components: int,
+    fixed: bool,
+    kind: type[SegmentScales] = SegmentScales,
 ) -> tuple[SegmentScales, int]:
     """Cut the data into segments; give the model and the number of components it supports.
 
@@ -141,7 +157,7 @@ def plan_segments(
             f"which is {stretches.describe(least * length)}, and there are {n_segments} of "
             f"{stretches.describe(length)}. Lower segment_length or n_components."
         )
-    return SegmentScales(stretches, length), n_components
+    return kind(stretches, length), n_components
 
 
 def _least_segments(n_components: int) -> int:
@@ -155,8 +171,12 @@ def separate_by_variance(
     n_components: int,
     gap: int,
     start: np.ndarray | None = None,
+    centre: bool = False,
 ) -> np.ndarray:
-    """Find the filters of white data whose variances change most between segments."""
+    """Find the filters of white data whose variances change most between segments.
+
+    With ``centre`` each segment has its own mean, and means that differ count as well.
+    """
     n_dims = data.shape[1]
     searched = min(n_dims, 2 * n_components + 24)
     segments = spread(segments, _MOST_COVARIANCE_VALUES // searched**2)
@@ -167,9 +187,22 @@ def separate_by_variance(
         start = basis[:n_components]
     elif searched < n_dims:
         basis = np.linalg.qr(np.vstack([start, basis]).T)[0].T[:searched]
-    covariances = segment_covariances(data @ basis.T.astype(np.float32), segments)
-    shrinkage = variance_floor(searched, lengths(segments).mean() / np.sqrt(gap))
-    return diagonalise(covariances, lengths(segments), start @ basis.T, shrinkage) @ basis
+    projected, sizes = data @ basis.T.astype(np.float32), lengths(segments)
+    covariances, total = segment_covariances(projected, segments), None
+    shrinkage = variance_floor(searched, sizes.mean() / np.sqrt(gap))
+    if centre:
+        total, means = np.average(covariances, 0, sizes), segment_means(projected, segments)
+        covariances -= means[:, :, None] * means[:, None]
+        # Means alone leave a rotation free; that the sources are uncorrelated overall settles it.
+        covariances, sizes = np.vstack([covariances, [total]]), np.r_[sizes, 0.02 * sizes.sum()]
+    return diagonalise(covariances, sizes, start @ basis.T, shrinkage, total) @ basis
+
+
+def segment_means(values: np.ndarray, parts: np.ndarray) -> np.ndarray:
+    """Average over each part, with one sample's worth of the overall mean."""
+    edges = parts.ravel()[: -1 if parts[-1, 1] == len(values) else None]
+    sums, sizes = np.add.reduceat(values, edges, dtype=np.float64)[::2], lengths(parts)[:, None]
+    return (sums + sums.sum(axis=0) / sizes.sum() + 1e-12) / (sizes + 1)
 
 
 def variance_floor(n_dims: int, n_samples: float) -> float:
@@ -187,23 +220,31 @@ class _Marginal(Head):
     segment to fall behind the network, and a step costs the same for any number of segments.
     """
 
-    def __init__(self, n_components: int, n_restarts: int) -> None:
+    def __init__(self, n_components: int, n_restarts: int, has_means: bool) -> None:
         super().__init__()
+        # The logarithm of the share of a group's mean that is left in it.
+        self.left = parameter(np.zeros((n_restarts, n_components))) if has_means else None
         # Logarithms of the exponent and of the prior's shape. Its scale is the network's to fit.
         self.logs = parameter(np.zeros((2, n_restarts, n_components)).transpose(1, 0, 2))
 
     def forward(self, sources: Tensor, index: Tensor) -> Tensor:
         exponent, shape = self.logs.exp().unbind(1)
         inverse = 1 / (1.5 * exponent)
-        size = sources.shape[-1]
+        size, volume = sources.shape[-1], sources.new_zeros(())
+        if self.left is not None:
+            # For Gaussians, this is what integrating out the mean comes to.
+            volume = self.left.sum(dim=1) / size
+            sources = sources + self.left.expm1()[..., None, None] * sources.mean(
+                dim=-1, keepdim=True
+            )
         sums = power(sources, 1.5 * exponent[..., None, None]).sum(dim=-1)
         rate, posterior = 0.3 * shape, shape + size * inverse
         loss = posterior * (sums + rate[..., None]).log().mean(dim=-1) - shape * rate.log()
         loss = (loss + shape.lgamma() - posterior.lgamma()) / size + (1 + inverse).lgamma()
-        return loss.sum(dim=1)
+        return loss.sum(dim=1) - volume
 
 
-class _Classifier(Head):
+class Classifier(Head):
     """Multinomial logistic regression of the segment on the sources' magnitudes."""
 
     rivals: Tensor
@@ -211,8 +252,9 @@ class _Classifier(Head):
     stops: Tensor
     contest: Tensor
 
-    def __init__(self, model: SegmentScales, scales: np.ndarray, n_restarts: int) -> None:
+    def __init__(self, model: SegmentScales, sources: np.ndarray, n_restarts: int) -> None:
         super().__init__()
+        scales = segment_means(np.abs(sources), model.train)
         # Each row: the logarithms of a segment's weights, then its free bias.
         table = np.column_stack([-np.log(scales), np.zeros(len(scales))])
         self.table = parameter(np.tile(table, (n_restarts, 1, 1)))
@@ -225,6 +267,11 @@ class _Classifier(Head):
         self.register_buffer("contest", torch.tensor(np.repeat(np.arange(len(sizes)), sizes)))
 
     def forward(self, sources: Tensor, index: Tensor) -> Tensor:
+        logits, labels, _ = self.logits(sources, index)
+        return -logits.flatten(1, 2).log_softmax(dim=-1).gather(2, labels).mean(dim=(1, 2))
+
+    def logits(self, sources: Tensor, index: Tensor) -> tuple[Tensor, Tensor, Tensor]:
+        """Give the rivals' logits, each sample's own place among them, and their contests."""
         segment = torch.searchsorted(self.stops, index[:, 0].contiguous(), right=True)
         contest = self.contest[segment]
         # With one contest all groups share their rivals, which saves a copy for each.
@@ -234,5 +281,4 @@ class _Classifier(Head):
         size = sources.abs().flatten(2).mT.unflatten(1, (len(rows), -1))
         logits = bias[:, :, None] - size @ table[..., :-1].exp().mT
         labels = (segment - self.rivals[contest, 0]).repeat_interleave(index.shape[1])
-        chosen = labels.expand(len(logits), -1)[..., None]
-        return -logits.flatten(1, 2).log_softmax(dim=-1).gather(2, chosen).mean(dim=(1, 2))
+        return logits, labels.expand(len(logits), -1)[..., None], rows

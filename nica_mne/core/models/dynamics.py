@@ -1,0 +1,99 @@
+"""The search for switching dynamics under noise: windows to train on, and the candidates."""
+
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from nica_mne.core.candidates import Settings, train
+from nica_mne.core.demixers import Demixer, Network
+from nica_mne.core.models.autoregressive import Autoregression, plan_lags
+from nica_mne.core.models.base import SCORED_SAMPLES, Head
+from nica_mne.core.recipes import Variational, widen
+from nica_mne.core.search import N_SURROGATES, Outcome, challenge, sketch_in_signal
+from nica_mne.core.stretches import (
+    Stretches,
+    from_lengths,
+    hold_out_spans,
+    indices,
+    inside,
+    lengths,
+    spread,
+    tile,
+)
+from nica_mne.core.switching import Switching
+
+_WINDOW = 128
+_STARTING_SAMPLES = 20_000
+
+
+class Windows(Autoregression):
+    """`Autoregression` for the linear start, with batches that are windows of time."""
+
+    structure = "dynamics that rise above the noise"
+
+    def __init__(self, stretches: Stretches) -> None:
+        super().__init__(stretches, plan_lags(stretches, None))
+        self.spans = hold_out_spans(stretches.bounds, self.gap, _WINDOW // 8)
+        self.window = int(min(_WINDOW, *(np.median(lengths(part)) for part in self.spans)))
+        self._firsts = [inside(part, self.window - 1) - self.window + 1 for part in self.spans]
+
+    @property
+    def ceiling(self) -> float:
+        return np.inf
+
+    def draw(self, rng: np.random.Generator, size: int, held_out: bool = False) -> np.ndarray:
+        firsts = rng.choice(self._firsts[held_out], 2 * size // self.window)
+        return firsts[:, None] + np.arange(self.window)
+
+    def bound(self, demixer: Any, rng: np.random.Generator | None = None) -> np.ndarray:
+        """Give a `Switching` demixer's held-out gains; with ``rng``, on shuffled samples."""
+        parts = tile(self.spans[1], 4 * self.window) if self.window == _WINDOW else self.spans[1]
+        parts = parts if len(parts) else self.spans[1]
+        parts = spread(parts, int(2 * SCORED_SAMPLES / lengths(parts).mean()) + 1)
+        inputs = Demixer(demixer.filters)(self.stretches.data[indices(parts)])
+        inputs = inputs if rng is None else self.surrogate(inputs, rng)
+        return demixer.network.gains(inputs, from_lengths(lengths(parts)))
+
+
+@dataclass(frozen=True)
+class _Structured(Variational):
+    """Structured variational inference, judged by its own bound: smoothing would fool others."""
+
+    model: Windows
+    n_states: int
+
+    def subspaces(self, linear: np.ndarray) -> list[np.ndarray]:
+        return [widen(linear, self.model.stretches.data.shape[1])]
+
+    def begin(
+        self, inputs: np.ndarray, start: np.ndarray, n_restarts: int, rng: np.random.Generator
+    ) -> tuple[Network, Head]:
+        parts = tile(self.model.spans[0], self.model.window)
+        signals = Demixer(start)(
+            inputs[indices(spread(parts, _STARTING_SAMPLES // self.model.window))]
+        )
+        depth = self.n_layers or 3
+        return Switching.start(start, signals, self.n_states, depth, n_restarts, rng), Head()
+
+    def usual_steps(self, n_components: int) -> int:
+        most = 1200 if self.n_layers == 1 else 8000
+        return int(np.clip(len(self.model.stretches.data) * most // 20_000, 20, most))
+
+    def gains(self, demixer: Demixer) -> np.ndarray:
+        return self.model.bound(demixer)
+
+    def close(self, demixer: Demixer, rng: np.random.Generator) -> Demixer:
+        return demixer
+
+
+def search_dynamics(
+    model: Windows, n_components: int, n_states: int, settings: Settings, rng: np.random.Generator
+) -> Outcome:
+    """Fit a linear encoder and decoder, and let networks challenge them."""
+    filters = sketch_in_signal(model, n_components)
+    filters = model.polish(model.stretches.data[:, : filters.shape[1]], filters, rng)
+    recipe = _Structured(model, settings.n_layers, n_states)
+    linear = train(replace(recipe, n_layers=1), filters, None, settings, rng)
+    nulls = [float(model.bound(linear.demixer, own).mean()) for own in rng.spawn(N_SURROGATES)]
+    return challenge(linear, filters, nulls, [recipe], settings, rng)

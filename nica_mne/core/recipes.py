@@ -1,0 +1,107 @@
+"""For each objective: which network is trained, on which inputs, and how it is judged."""
+
+from dataclasses import dataclass, replace
+from typing import ClassVar, Literal
+
+import numpy as np
+
+from nica_mne.core.autoencoder import Autoencoder
+from nica_mne.core.demixers import Demixer, Flow, Network, Residual
+from nica_mne.core.lagged import ConditionalFlow
+from nica_mne.core.models.base import Head, SourceModel
+
+Objective = Literal["likelihood", "contrastive", "variational"]
+
+
+@dataclass(frozen=True)
+class Recipe:
+    """Exact likelihood on an invertible network; other objectives change what differs.
+
+    ``n_layers=None`` takes the objective's usual depth.
+    """
+
+    model: SourceModel
+    n_layers: int | None
+
+    objective: ClassVar[Objective] = "likelihood"
+
+    def subspaces(self, linear: np.ndarray) -> list[np.ndarray]:
+        """Give the orthonormal subspaces of the white data on which to try a network."""
+        leading, own = np.eye(*linear.shape), np.linalg.qr(linear.T)[0].T
+        # A flow is square. Where sources lie on a curved sheet, the linear filters are drawn to
+        # its curvature, and it is the leading principal components that map it one to one.
+        return [own] if np.linalg.svd(own @ leading.T)[1].min() > 0.95 else [own, leading]
+
+    def begin(
+        self, inputs: np.ndarray, start: np.ndarray, n_restarts: int, rng: np.random.Generator
+    ) -> tuple[Network, Head]:
+        """Make the network, as the linear map ``start`` of ``inputs``, and its head."""
+        kind = Flow if self.model.context is None else ConditionalFlow
+        network = kind.start(start, self._flow_depth(len(start)), n_restarts, rng)
+        return network, self.model.likelihood(Demixer(start)(inputs), n_restarts, rng)
+
+    def usual_steps(self, n_components: int) -> int:
+        """Give the length of a run, unless its score keeps climbing."""
+        return int(np.clip(800 * n_components, 10000, 16000))
+
+    def gains(self, demixer: Demixer) -> np.ndarray:
+        """Score a demixer on the held-out samples."""
+        return self.model.gains(demixer(self.model.stretches.data, context=self.model.context))
+
+    def close(self, demixer: Demixer, rng: np.random.Generator) -> Demixer:
+        """End a network with linear ICA by the model's linear form, for any mixing that it left."""
+        outputs = demixer(self.model.stretches.data, context=self.model.context)
+        outputs -= outputs.mean(axis=0)
+        covariance = np.atleast_2d(np.cov(outputs.T))
+        variances, axes = np.linalg.eigh(
+            covariance + 1e-9 * np.trace(covariance) * np.eye(len(covariance))
+        )
+        white = axes.T / np.sqrt(variances)[:, None]
+        # The network's own outputs are the start, which matters where second moments tell little.
+        start = np.linalg.inv(white)
+        start /= np.linalg.norm(start, axis=1, keepdims=True)
+        closing = self.model.polish(outputs @ white.T.astype(np.float32), start, rng)
+        return replace(demixer, closing=closing @ white)
+
+    def _flow_depth(self, n_components: int) -> int:
+        """Spare depth removes local optima; it is cut back only where layers grow costly."""
+        return self.n_layers or int(np.clip(480 // n_components, 8, 24))
+
+
+class Contrastive(Recipe):
+    """The published classification task, on a network with more inputs than outputs."""
+
+    objective = "contrastive"
+
+    def subspaces(self, linear: np.ndarray) -> list[np.ndarray]:
+        return [widen(linear, linear.shape[1])]
+
+    def begin(
+        self, inputs: np.ndarray, start: np.ndarray, n_restarts: int, rng: np.random.Generator
+    ) -> tuple[Network, Head]:
+        network = Residual.start(start, self.n_layers or 5, n_restarts, rng)
+        return network, self.model.contrast(Demixer(start)(inputs), n_restarts)
+
+
+class Variational(Recipe):
+    """The evidence lower bound of an autoencoder, whose prior is the source model."""
+
+    objective = "variational"
+
+    def subspaces(self, linear: np.ndarray) -> list[np.ndarray]:
+        return [widen(own, self.model.stretches.data.shape[1]) for own in super().subspaces(linear)]
+
+    def begin(
+        self, inputs: np.ndarray, start: np.ndarray, n_restarts: int, rng: np.random.Generator
+    ) -> tuple[Network, Head]:
+        network = Autoencoder.start(start, self._flow_depth(len(start)), n_restarts, rng)
+        return network, self.model.likelihood(Demixer(start)(inputs), n_restarts, rng)
+
+
+def widen(filters: np.ndarray, n_dims: int) -> np.ndarray:
+    """Give an orthonormal basis of the filters' span, and then of leading principal components."""
+    padded = np.pad(filters, [(0, 0), (0, n_dims - filters.shape[1])])
+    return np.linalg.qr(np.vstack([padded, np.eye(n_dims)]).T)[0].T[: 2 * len(filters) + 8]
+
+
+RECIPES = {recipe.objective: recipe for recipe in (Recipe, Contrastive, Variational)}

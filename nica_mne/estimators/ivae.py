@@ -1,0 +1,66 @@
+"""The identifiable variational autoencoder."""
+
+from dataclasses import dataclass, replace
+from typing import Any, ClassVar, Literal
+
+import numpy as np
+
+from nica_mne.core.candidates import train
+from nica_mne.core.models.auxiliary import Unconditional
+from nica_mne.core.models.segments import SegmentScales
+from nica_mne.core.recipes import Objective, Variational
+from nica_mne.core.search import Outcome, search
+from nica_mne.core.stretches import Stretches
+from nica_mne.estimators.arguments import check_option
+from nica_mne.estimators.conditional import ConditionalICA
+from nica_mne.estimators.noisy import NoisyICA
+
+
+@dataclass(kw_only=True, repr=False, eq=False)
+class IVAE(ConditionalICA, NoisyICA):
+    """Nonlinear ICA under noise, by a VAE whose factorised prior depends on ``aux``.
+
+    Khemakhem, Kingma, Monti & Hyvärinen (2020), "Variational autoencoders and nonlinear ICA: a
+    unifying framework". The encoder sees the data alone, so `transform` needs no ``aux``. The
+    shared arguments and attributes are in `BaseICA`, `NonlinearICA`, `ConditionalICA` and
+    `NoisyICA`.
+
+    Parameters
+    ----------
+    prior : "conditional" | "unconditional"
+        The second gives the plain VAE: a control, whose components are not identified.
+    """
+
+    prior: Literal["conditional", "unconditional"] = "conditional"
+
+    _objectives: ClassVar[dict[Any, tuple[Objective, ...]]] = {True: ("variational",)}
+
+    def _check_arguments(self) -> None:
+        super()._check_arguments()
+        check_option("prior", self.prior, ("conditional", "unconditional"))
+        if self.prior == "unconditional":
+            self._aux = None
+
+    def _plan(self, stretches: Stretches, most: int) -> tuple[SegmentScales, int]:
+        model, n_components = super()._plan(stretches, most)
+        if self.prior == "unconditional":
+            return Unconditional(stretches, model.length), n_components
+        return model, n_components
+
+    def _search(self, model: Any, n_components: int, rng: np.random.Generator) -> Outcome:
+        settings = self._settings()
+        if self.prior == "conditional" or settings.n_layers == 1:
+            outcome = search(model, n_components, settings, rng)
+        else:
+            # The score cannot choose for a prior that explains nothing, so the network is kept.
+            outcome = search(model, n_components, replace(settings, n_layers=1), rng)
+            recipe = Variational(model, settings.n_layers)
+            kept = train(recipe, np.eye(n_components), None, settings, rng)
+            outcome = replace(outcome, kept=kept, tried=[kept], interrupted=kept.interrupted)
+        return replace(outcome, identified=outcome.identified and self.prior == "conditional")
+
+    def _judge(self, model: Any, outcome: Outcome) -> None:
+        if self.prior == "conditional":
+            super()._judge(model, outcome)
+        else:
+            self.notes_.append("This is a plain VAE, whose components are not identified.")
