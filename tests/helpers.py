@@ -61,5 +61,11 @@ def make_epochs(raw, length=1.0, **params):
     return mne.Epochs(raw, events, {"a": 1, "b": 2}, 0, length - 1 / raw.info["sfreq"], **params)
 
 
+def cut_like_epochs(raw):
+    """Break time where `make_epochs` does, which matters to the methods that use neighbours."""
+    edges = np.arange(1, raw.n_times // 100)
+    return raw.copy().set_annotations(mne.Annotations(edges, 0, "EDGE"))
+
+
 def assert_close(a, b, atol=1e-4):
     np.testing.assert_allclose(a, b, atol=atol, rtol=0)

@@ -49,7 +49,8 @@ def test_components_mean_the_same_in_everyone(name, tmp_path):
         [np.corrcoef(x, true.T)[:3, 3:] for x, true in zip(found, TRUE.values(), strict=True)]
     )
     if name != "LinearICA":
-        assert np.abs(matches).max(axis=2).min() > 0.9
+        # An innovation is only the new part of its source.
+        assert np.abs(matches).max(axis=2).min() > (0.55 if name == "IIA" else 0.9)
     assert_close(matches, np.broadcast_to(matches[0], matches.shape), 0.25)
 
 

@@ -25,6 +25,7 @@ from tests.helpers import (
     ESTIMATORS,
     NONLINEAR,
     assert_close,
+    cut_like_epochs,
     make,
     make_epochs,
     make_raw,
@@ -76,6 +77,8 @@ def test_shapes_order_sign_and_scale(name, raw):
     assert (np.diff((patterns**2).sum(axis=0)) < 0).all()
     assert (patterns.max(axis=0) > -patterns.min(axis=0)).all()
     assert_close(model.transform(data.T), sources)
+    if name in ("IIA", "DeltaSNICA"):
+        sources = model.transform(cut_like_epochs(raw))
     assert_close(model.transform(epochs), sources.reshape(30, 100, 3).transpose(0, 2, 1))
     assert_close(model.transform(epochs.get_data()), model.transform(epochs))
 
@@ -157,7 +160,7 @@ def test_projectors_give_the_same_sources_in_raw_and_epochs(name, picks, raw):
     for source in (raw, epochs):
         model = make(name, picks=picks).fit(source)
         assert model.rank_ == (4 if picks else 5)
-        assert_close(np.hstack(model.transform(epochs)).T, model.transform(raw))
+        assert_close(np.hstack(model.transform(epochs)).T, model.transform(cut_like_epochs(raw)))
 
 
 def test_another_rate_is_refused(name, raw):
@@ -201,7 +204,8 @@ def test_what_does_not_commute_is_refused_unless_linear(name, raw):
         with pytest.raises(ValueError, match=message):
             fitted(name).get_sources(inst)
     assert make(name).fit(corrected).transform(corrected).shape == (30, 3, 100)
-    for model in (make(name, n_layers=1).fit(raw), fitted("LinearICA")):
+    linear = [] if name == "DeltaSNICA" else [make(name, n_layers=1).fit(raw)]
+    for model in (*linear, fitted("LinearICA")):
         kinds = [type(model.get_sources(inst)) for inst in cases.values()]
         assert kinds == [mne.io.RawArray, mne.EpochsArray, mne.EvokedArray]
         average = model.transform(make_epochs(raw)).mean(axis=0)

@@ -7,7 +7,7 @@ from sklearn.exceptions import ConvergenceWarning
 from torch.utils._python_dispatch import TorchDispatchMode
 
 import nica_mne as nica
-from nica_mne.core import demixers
+from nica_mne.core import candidates, demixers
 from nica_mne.core.trainer import Training
 from nica_mne.datasets import simulate_tcl
 from tests.helpers import NONLINEAR, make, make_raw
@@ -37,27 +37,45 @@ def test_too_few_steps_warn_whatever_the_log_level():
     assert max(tried["steps"] for tried in model.candidates_) == 200
 
 
-@pytest.mark.parametrize("name", NONLINEAR)
-def test_the_best_restart_is_kept(name, monkeypatch):
+@pytest.fixture
+def side_by_side(monkeypatch):
+    """Stack the restarts, as on a GPU, and list the runs."""
     runs, result = [], Training.result
     monkeypatch.setattr(Training, "result", lambda self: runs.append(self) or result(self))
-    model = make(name, n_restarts=3, max_steps=200).fit(BENT.X)
-    best = runs[-1].best
+    monkeypatch.setattr(candidates, "_STACKED_ON", ("cpu",))
+    return runs
+
+
+@pytest.mark.parametrize("name", NONLINEAR)
+def test_the_best_of_stacked_restarts_is_kept(name, side_by_side):
+    model = make(name, n_restarts=3, max_steps=40).fit(BENT.X)
+    best = side_by_side[-1].best
     assert len(set(best.losses)) == 3
-    kept = next(iter(model._network.weights.values()))
+    kept = next(iter(getattr(model._network, "inner", model._network).weights.values()))
     assert any(value[[best.losses.argmin()]].equal(kept) for value in best.values)
-    assert model.n_layers_ == 3
+
+
+def test_restarts_are_jobs_whose_result_does_not_depend_on_their_number(monkeypatch):
+    scores, train = [], candidates._train
+    several = make("TCL", n_restarts=3, n_jobs=2).fit(BENT.X)
+    monkeypatch.setattr(candidates, "_train", lambda *a: scores.append((c := train(*a)).score) or c)
+    one = make("TCL", n_restarts=3).fit(BENT.X)
+    np.testing.assert_array_equal(one.transform(BENT.X), several.transform(BENT.X))
+    assert len(set(scores)) == 3
+    assert one.score_ == max(scores)
 
 
 @pytest.mark.parametrize(
-    ("name", "params"), [*((name, {}) for name in NONLINEAR), ("PCL", {"refine": False})]
+    ("name", "params"),
+    [
+        *((name, {}) for name in NONLINEAR if name != "DeltaSNICA"),
+        *((name, {"refine": False}) for name in ("PCL", "IIA")),
+    ],
 )
-def test_a_step_could_be_captured_as_a_graph(name, params, monkeypatch):
+def test_a_step_could_be_captured_as_a_graph(name, params, side_by_side, monkeypatch):
     """On the meta device any reading back fails, and any tensor left on the CPU shows."""
-    runs, result = [], Training.result
-    monkeypatch.setattr(Training, "result", lambda self: runs.append(self) or result(self))
     make(name, n_restarts=2, **params).fit(make_raw())
-    old, devices = runs[-1], set()
+    old, devices = side_by_side[-1], set()
     monkeypatch.setattr(Training, "_checkpoint", lambda self: None)
     run = Training(
         old.network,

@@ -10,7 +10,10 @@ from nica_mne.adapters.recordings import Recording
 from nica_mne.core.stretches import from_mask, lengths
 
 _PROBE_SAMPLES = 4096
-_LINEAR_ONLY = "Only n_layers=1 and LinearICA allow this, as a nonlinear map does not commute with"
+_LINEAR_ONLY = (
+    "Only LinearICA and n_layers=1 (but for DeltaSNICA) allow this, as a nonlinear map does not "
+    "commute with"
+)
 
 
 @dataclass(frozen=True)

@@ -18,6 +18,7 @@ from nica_mne.core.trainer import Training
 # contrastive one needs more: it can raise the score by folding or repeating good components.
 _ERRORS, MARGIN, _CONTRASTIVE_MARGIN = 2.0, 0.03, 0.15
 _PROBE_STEPS = 400
+_STACKED_ON = ("cuda",)
 # Falls of the held-out loss over a stage, in nats a component: under the first, training has
 # levelled off; over the second, a network goes on although it is not winning yet.
 _LEVEL, _STEEP = 0.002, 0.04
@@ -87,7 +88,7 @@ def train(
 
     A GPU runs restarts side by side in the same tensors. On the CPU each is a job of its own.
     """
-    if settings.n_restarts == 1 or settings.device.type != "cpu":
+    if settings.n_restarts == 1 or settings.device.type in _STACKED_ON:
         return _train(recipe, linear, rival, settings, rng)
     alone = replace(settings, n_restarts=1)
     if effective_n_jobs(settings.n_jobs) > 1:
