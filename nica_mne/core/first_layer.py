@@ -7,7 +7,7 @@ import numpy as np
 from nica_mne.core.demixers import Flow, Network, Residual
 
 
-def silenced_units(network: Network | None) -> Iterator[tuple[np.ndarray, Network]]:
+def silenced_units(network: Network | None, n_inputs: int) -> Iterator[tuple[np.ndarray, Network]]:
     """Yield each first-layer unit's filter on the inputs, and the network without that unit.
 
     Nothing comes of a network that does not begin with a matrix of its own.
@@ -15,6 +15,8 @@ def silenced_units(network: Network | None) -> Iterator[tuple[np.ndarray, Networ
     places: list[tuple[str, tuple[int | slice, ...]]]
     if isinstance(network, Flow):
         filters = network.arrays()["layers"][0, 0, :, :-1]
+        # An autoencoder's flow takes the leading inputs alone.
+        filters = np.pad(filters, [(0, 0), (0, n_inputs - filters.shape[1])])
         places = [("layers", (0, 0, unit, slice(-1))) for unit in range(len(filters))]
     elif isinstance(network, Residual):
         # The stream that bypasses the blocks is fed by the entry, and the first block by "up".

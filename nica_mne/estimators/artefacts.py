@@ -11,6 +11,7 @@ from nica_mne.adapters.events import trials_around
 from nica_mne.adapters.export import to_array
 from nica_mne.adapters.recordings import Recording
 from nica_mne.core.agreement import correlations, outliers, phase_locking
+from nica_mne.core.lagged import Lagged
 from nica_mne.core.stretches import indices
 from nica_mne.estimators.arguments import check_option, check_positive
 from nica_mne.estimators.cleaning import Cleaner
@@ -67,7 +68,13 @@ class ArtefactFinder(Cleaner):
         score = known[score_func] if isinstance(score_func, str) else score_func
         signals = [] if target is None else [_signal(recording, target)]
         sources, targets = self._beside(
-            recording, signals, subject, (start, stop), (l_freq, h_freq), reject_by_annotation
+            recording,
+            self._sources(recording, subject),
+            signals,
+            subject,
+            (start, stop),
+            (l_freq, h_freq),
+            reject_by_annotation,
         )
         return score(sources, targets) if signals else score(sources, axis=1)
 
@@ -114,6 +121,7 @@ class ArtefactFinder(Cleaner):
             )
         sources, targets = self._beside(
             recording,
+            self._courses(recording, subject),
             [_signal(recording, name) for name in names],
             subject,
             (start, stop),
@@ -176,13 +184,34 @@ class ArtefactFinder(Cleaner):
                 )
             return self._label("ecg", [phase_locking(trials)], threshold, "ctps")
         sources, (ecg,) = self._beside(
-            recording, [ecg], subject, (start, stop), (l_freq, h_freq), reject_by_annotation
+            recording,
+            self._courses(recording, subject),
+            [ecg],
+            subject,
+            (start, stop),
+            (l_freq, h_freq),
+            reject_by_annotation,
         )
         return self._label("ecg", [correlations(sources, ecg)], threshold, measure)
+
+    def _courses(self, recording: Recording, subject: Any) -> np.ndarray:
+        """Give the time course that each component has at the channels, time first.
+
+        That is the source itself, unless it is an innovation, which first passes the dynamics.
+        """
+        sources = self._sources(recording, subject)
+        if isinstance(self._network, Lagged):
+            for k, alone in enumerate(np.eye(self.n_components_)):
+                effect = self._decode(sources * alone, recording.unbroken(), self._person(subject))
+                effect = np.nan_to_num(effect - effect.mean(axis=0))
+                course = effect @ np.linalg.eigh(effect.T @ effect)[1][:, -1]
+                sources[:, k] = course * np.sign(course @ sources[:, k])
+        return sources
 
     def _beside(
         self,
         recording: Recording,
+        sources: np.ndarray,
         targets: list[np.ndarray],
         subject: Any,
         span: tuple[float | None, float | None],
@@ -193,7 +222,7 @@ class ArtefactFinder(Cleaner):
         part = self._span(recording, *span)
         samples = indices(self._good(recording, subject)) if reject else np.arange(part.stop)
         samples = samples[(samples >= part.start) & (samples < part.stop)]
-        x = np.vstack([self._sources(recording, subject).T, *targets])[:, samples]
+        x = np.vstack([sources.T, *targets])[:, samples]
         if len(samples) < 2 or not np.isfinite(x).all():
             raise ValueError(
                 "The target holds NaN or infinity, or no samples are left outside BAD spans."

@@ -15,6 +15,8 @@ from nica_mne.core.portrait import take_windows
 from nica_mne.estimators.maps import Maps, one_recording
 from nica_mne.estimators.person import Person, way_back
 
+_POOR = 0.5
+
 
 class Cleaner(Maps):
     """Removing components, in the manner of MNE's ICA."""
@@ -200,9 +202,14 @@ class Cleaner(Maps):
                 "removing them leaves most of that signal in. Fit with refine=True or n_layers=1.",
                 stacklevel=3,
             )
+        elif person.portrait and person.portrait.decoder and person.portrait.error > _POOR:
+            warnings.warn(
+                f"This network has no inverse, and its decoder misses {person.portrait.error:.0%} "
+                "of its inputs. Check the result with plot_overlay, or fit with refine=True.",
+                stacklevel=3,
+            )
         mne.utils.logger.info(f"Removing components {removed} from {len(names)} channels.")
-        if person.portrait is not None and person.portrait.error > 1e-4:
-            error = person.portrait.error
+        if person.portrait and (error := person.portrait.error) > 1e-4:
             mne.utils.logger.info(f"The decoder misses {error:.1%} of the network's inputs.")
         if recording.info is not None:
             kinds, used = set(channel_types(recording, names)), set(names)

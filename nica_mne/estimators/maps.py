@@ -12,9 +12,9 @@ from nica_mne.adapters.channels import listed, on_channels
 from nica_mne.adapters.export import source_names
 from nica_mne.adapters.layout import Layout, flat_positions
 from nica_mne.adapters.recordings import Recording, as_recordings, is_several
-from nica_mne.adapters.reduce import Survey, find_good
+from nica_mne.adapters.reduce import Survey
 from nica_mne.core.portrait import Portrait, take_windows
-from nica_mne.core.stretches import Stretches, indices
+from nica_mne.core.stretches import Stretches
 from nica_mne.estimators.person import Person, way_back
 from nica_mne.estimators.transformer import Transformer
 
@@ -102,7 +102,8 @@ class Maps(Transformer):
         person = super()._describe_person(found, entry, reduced, inputs)
         if self._network is None:
             return person
-        samples, bounds, held_out = take_windows(reduced.bounds)
+        n_people = len(self.subjects_ or [None])
+        samples, bounds, held_out = take_windows(reduced.bounds, max(32, 128 // n_people))
         return self._portrayed(person, reduced.data[samples] @ inputs.T, bounds, held_out)
 
     def _portrayed(
@@ -131,10 +132,7 @@ class Maps(Transformer):
 
     def _good(self, recording: Recording, subject: Any) -> np.ndarray:
         """Give the stretches that a fit would learn from."""
-        good = find_good(recording, self._match(recording, self._person(subject)))
-        if len(indices(good)) < 2:
-            raise ValueError("The data are too short: no samples are left outside BAD spans.")
-        return good
+        return self._usable([recording], subject)[0]
 
     def _channel_data(self, recording: Recording, subject: Any, samples: np.ndarray) -> np.ndarray:
         """Give sorted samples of the model's channels less their mean, time first."""

@@ -101,7 +101,7 @@ class Plots(Cleaner):
             inputs = self._inputs(recording, subject)[samples]
         source, other = self._outputs(inputs, bounds)[:, k], copy(self)
         filters, changed = [], []
-        for unit, other._network in silenced_units(self._network):
+        for unit, other._network in silenced_units(self._network, inputs.shape[1]):
             filters.append(unit)
             changed.append(other._outputs(inputs, bounds)[:, k])
         if not filters:

@@ -1,9 +1,7 @@
 """The plot methods of the estimators that have hidden states."""
 
-from collections.abc import Callable
 from typing import Any
 
-import numpy as np
 from sklearn.utils.validation import check_is_fitted
 
 from nica_mne.adapters.export import source_names
@@ -13,13 +11,13 @@ from nica_mne.viz.states import plot_sequence, plot_transitions
 
 
 class StatePlots(BaseICA):
-    """Figures of one Markov chain or, where ``transmat_`` is a stack, of one for each source."""
+    """Figures of one Markov chain or, where ``transmat_`` is a stack, of one for each source.
 
-    predict: Callable[..., Any]
-    transmat_: np.ndarray
+    The estimator supplies ``predict`` and ``transmat_``.
+    """
 
     def plot_states(
-        self,
+        self: Any,
         inst: Any,
         start: float | None = None,
         stop: float | None = None,
@@ -41,11 +39,11 @@ class StatePlots(BaseICA):
             timeline, paths, self.transmat_.shape[-1], self._chain_names(), axes, show
         )
 
-    def plot_transitions(self, axes: Any = None, show: bool = True) -> Any:
+    def plot_transitions(self: Any, axes: Any = None, show: bool = True) -> Any:
         """Draw where states lead and how long they last, on one axes a chain; give the figure."""
         check_is_fitted(self)
         transmats = self.transmat_.reshape(-1, *self.transmat_.shape[-2:])
         return plot_transitions(transmats, self._chain_names(), self.sfreq_, axes, show)
 
-    def _chain_names(self) -> list[str] | None:
+    def _chain_names(self: Any) -> list[str] | None:
         return source_names(len(self.transmat_)) if self.transmat_.ndim == 3 else None

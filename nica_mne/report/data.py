@@ -45,7 +45,9 @@ def add_data(section: Section, model: BaseICA, runs: Sequence[tuple[Any, Any]]) 
     outside = table["length"].sum() - table["marked BAD"].sum()
     constant = outside - model.n_samples_ / (model.sfreq_ or 1)
     if constant * (model.sfreq_ or 1) > 0.5:
-        rows["Not learnt from, though not BAD"] = f"{constant:.4g} {unit}, as in constant padding"
+        rows["Not learnt from, though not BAD"] = (
+            f"{constant:.4g} {unit}, constant on every channel or beyond max_samples"
+        )
     section.text("Kept", facts(rows))
     for name in ("length", "marked BAD"):
         table[name] = table[name].map(lambda x: f"{x:.{1 if model.sfreq_ else 0}f} {unit}")

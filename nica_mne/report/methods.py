@@ -85,7 +85,11 @@ _MNE = (
     "Gramfort et al. 2013",
     "MEG and EEG data analysis with MNE-Python. Frontiers in Neuroscience",
 )
-_OBJECTIVES = {"likelihood": "by maximum likelihood", "contrastive": "by the contrastive loss"}
+_OBJECTIVES = {
+    "likelihood": "by maximum likelihood",
+    "contrastive": "by the contrastive loss",
+    "variational": "by variational inference",
+}
 
 
 def methods(model: Any, comparison: Comparison | None) -> tuple[str, list[str]]:
@@ -95,12 +99,14 @@ def methods(model: Any, comparison: Comparison | None) -> tuple[str, list[str]]:
         model.method if name == "LinearICA" else name, (name, "", "")
     )
     cited = f" ({authors})" * bool(authors)
+    if getattr(model, "prior", None) == "unconditional":
+        method = f"a plain variational autoencoder, the unidentifiable control of {method}"
     # The linear form shares a published method's assumption, but is not that method.
     if getattr(model, "n_layers_", None) == 1:
         method = f"the linear form of {method}"
     sentences = [
         _data(model),
-        f"{model.n_components_} components were estimated with {method}{cited}{_details(model)}.",
+        f"Then {model.n_components_} components were estimated with {method}{cited}{_details(model)}.",
         *_search(model),
     ]
     if model.exclude:
@@ -134,8 +140,11 @@ def _details(model: Any) -> str:
         details.append(f"segments of {length:.3g} {unit}")
     if (lags := getattr(model, "lags_", None)) is not None:
         details.append(f"lags of {_series([f'{lag:.3g}' for lag in lags])} {unit}")
-    if n_states := getattr(model, "n_states_", None):
-        details.append(f"{n_states} states")
+    if hasattr(model, "transmat_"):
+        each = " for each source" * (model.transmat_.ndim == 3)
+        details.append(f"{model.transmat_.shape[-1]} states{each}")
+    if (aux := getattr(model, "aux_kind_", "time")) != "time":
+        details.append(f"a {aux} auxiliary variable")
     return f", using {_series(details)}" if details else ""
 
 
@@ -159,7 +168,7 @@ def _search(model: Any) -> list[str]:
         )
     if n_shrunk := getattr(model, "n_shrunk_", 0):
         sentences.append(
-            f"Then {n_shrunk} components that did not replicate across halves of the data were "
+            f"Afterwards, {n_shrunk} components that did not replicate across halves of the data were "
             "shrunk towards single sensors."
         )
     if model.interrupted_:

@@ -154,6 +154,7 @@ def _draw_spectrum(
         source[starts[:, None] + np.arange(length)], sfreq or 1, "hann"
     )
     shown = (frequencies > 0) & (frequencies >= band[0] / 1.25) & (frequencies <= 1.1 * band[1])
+    shown &= frequencies < (sfreq or 1) / 2
     decibels = 10 * np.log10(power.mean(axis=0)[shown] + 1e-30)
     ax.plot(frequencies[shown], decibels, color=KEPT, linewidth=1)
     unit = "Hz" if sfreq else "cycles a sample"
