@@ -53,7 +53,7 @@ def covariance_features(name: str, sensors: Signals) -> FoldFeatures:
         return x - x.mean(axis=2, keepdims=True)
 
     totals = sensors.each(lambda x: sum(y @ y.T for y in centred(x).astype(float)))
-    axes = principal_axes(sum(totals))[1][:_MOST_DIMENSIONS]
+    axes = principal_axes(np.sum(totals, axis=0))[1][:_MOST_DIMENSIONS]
     covariances = np.concatenate(
         sensors.each(lambda x: Covariances("oas").fit_transform(axes @ centred(x)))
     )

@@ -73,14 +73,14 @@ class Decoding:
     @property
     def fold_scores(self) -> np.ndarray:
         """Each fold's balanced accuracy."""
-        return self._scores_by(self.folds).sort_index().to_numpy()
+        return self.scores_by(self.folds).sort_index().to_numpy()
 
     @property
     def subject_scores(self) -> "pd.Series[float] | None":
         """Each person's balanced accuracy, where there are several."""
         if self.subjects is None or len(set(self.subjects)) < 2:
             return None
-        return self._scores_by(self.subjects)
+        return self.scores_by(self.subjects)
 
     @property
     def interval(self) -> tuple[float, float] | None:
@@ -126,7 +126,9 @@ class Decoding:
         parts.append(f"{len(self.labels)} trials in {len(self.chosen)} folds")
         return f"<Decoding | {', '.join(parts)}{', transductive' if self.transductive else ''}>"
 
-    def _scores_by(self, keys: np.ndarray) -> "pd.Series[float]":
+    def scores_by(self, keys: Any) -> "pd.Series[float]":
+        """Give the balanced accuracy within each value of ``keys``, which has one a trial."""
+        keys = np.asarray(keys)
         masks = {key: keys == key for key in pd.unique(keys)}
         return pd.Series(
             {k: balanced_accuracy(self.labels[m], self.predictions[m]) for k, m in masks.items()}

@@ -1,0 +1,58 @@
+"""The ``report`` command."""
+
+from pathlib import Path
+
+from nica_mne.cli import flags
+
+
+def report(
+    model: flags.Model,
+    files: list[Path] | None = None,
+    *,
+    out: Path,
+    title: str | None = None,
+    subjects: flags.Subjects = None,
+    task: list[Path] | None = None,
+    task_subjects: flags.Subjects = None,
+    events: flags.Events = None,
+    config: flags.Config = None,
+    overwrite: flags.Overwrite = False,
+    applying: flags.Applying = flags.APPLYING,
+    epoching: flags.Epoching = flags.EPOCHING,
+    scoring: flags.Scoring = flags.SCORING,
+    workers: flags.Workers = flags.WORKERS,
+    preparation: flags.Repeated = flags.PREPARATION,
+) -> None:
+    """Write one HTML page on a model, its components and, given a task, its decoding.
+
+    Parameters
+    ----------
+    files
+        The recordings of the model's fit. Without them, the page shows what the model holds.
+    out
+        The page to write, as NAME.html.
+    title
+        Its heading.
+    task
+        Recordings whose trials are decoded, as `nica-mne decode` does.
+    """
+    from nica_mne import read_nica
+    from nica_mne.study.applying import prepared_for
+    from nica_mne.study.entries import list_entries
+    from nica_mne.study.outputs import check_outputs
+    from nica_mne.study.results import write_report
+    from nica_mne.study.scoring import Task, check_scoring
+
+    fit_on = list_entries(files, subjects) if files else []
+    entries = fit_on + (list_entries(task, task_subjects, events or ["auto"]) if task else [])
+    check_outputs([out], (".html",), [file for x in entries for file in x.files], overwrite)
+    if task:
+        check_scoring(scoring, has_fit_data=bool(fit_on))
+    fitted, column, comparison = read_nica(model), epoching.label_column, None
+    with prepared_for(fitted, entries, preparation, applying, workers, column) as items:
+        rest, labelled = items[: len(fit_on)], items[len(fit_on) :]
+        if labelled:
+            comparison = Task(labelled, epoching, scoring).compare(fitted, rest)
+            print(comparison, flush=True)
+        write_report(out, fitted, rest, comparison, title)
+    print(f"Report: {out}")

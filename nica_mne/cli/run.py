@@ -1,0 +1,51 @@
+"""The ``run`` command."""
+
+from functools import partial
+from pathlib import Path
+
+from nica_mne.cli import flags
+
+
+def run(
+    bids_root: Path,
+    out: Path,
+    *,
+    selection: flags.Selection,
+    skip_unreadable: bool = False,
+    config: flags.Config = None,
+    overwrite: flags.Overwrite = False,
+    preparation: flags.Preparation = flags.PREPARATION,
+    method: flags.Method = flags.METHOD,
+    epoching: flags.Epoching = flags.EPOCHING,
+    scoring: flags.Scoring = flags.SCORING,
+    workers: flags.Workers = flags.WORKERS,
+    **own: flags.Own,
+) -> None:
+    """Fit, transform, decode and report on a BIDS data set. A run that was stopped resumes.
+
+    Parameters
+    ----------
+    bids_root
+        The data set, which is only read.
+    out
+        The folder for the derivatives.
+    skip_unreadable
+        Go on without the recordings that cannot be used, and list them.
+    """
+    from nica_mne.study.pipeline import Pipeline
+    from nica_mne.study.workers import working
+
+    with working(workers):
+        Pipeline(
+            root=bids_root.expanduser().absolute(),
+            out=out.expanduser(),
+            selection=selection,
+            preparation=preparation,
+            method=method,
+            own=flags.arguments(own),
+            epoching=epoching,
+            scoring=scoring,
+            skip_unreadable=skip_unreadable,
+            overwrite=overwrite,
+            say=partial(print, flush=True),
+        ).run()

@@ -1,0 +1,1 @@
+"""Whole studies on disk: reading and preparing files, their events, and the BIDS pipeline."""

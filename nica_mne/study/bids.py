@@ -1,0 +1,131 @@
+"""The recordings of a BIDS data set, read through mne-bids, and the names of their derivatives."""
+
+import re
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+from nica_mne import __version__
+from nica_mne.adapters.channels import listed
+from nica_mne.study.entries import Entry
+from nica_mne.study.settings import Selection
+from nica_mne.study.workers import import_extra
+
+_DATATYPES = ("meg", "eeg", "ieeg")
+# The file to open, of those that share a recording's name. BTi's is a folder with no extension.
+_EXTENSIONS = (".fif", ".ds", ".con", ".sqd", ".vhdr", ".edf", ".bdf", ".set", ".mefd", "")
+_SIDECARS = ("events.tsv", "channels.tsv", "electrodes.tsv", "coordsystem.json")
+
+
+@dataclass(frozen=True)
+class BIDSEntry(Entry):
+    """A recording whose sidecars give its channel types, bad channels and BAD spans."""
+
+    root: Path = field(kw_only=True)
+
+    def open(self) -> Any:
+        if not self.path.exists() or self.path.suffix.lower() not in _EXTENSIONS:
+            raise FileNotFoundError("The recording's own file is missing, or is a broken link.")
+        return import_extra("mne_bids", "bids").read_raw_bids(_locate(self.root, self.path))
+
+    def companions(self) -> list[Path]:
+        found = (_sidecar(self.root, self.path, name) for name in (*_SIDECARS, ".json"))
+        return [*super().companions(), *filter(None, found)]
+
+
+def find_recordings(root: Path, selection: Selection) -> tuple[list[Entry], list[Entry]]:
+    """Give the recordings to fit, and those to decode."""
+    import_extra("mne_bids", "bids")
+    paths = _list_recordings(root)
+    if not paths:
+        raise FileNotFoundError(f"{root} is not a BIDS folder with MEG or EEG in sub-*/ folders.")
+    paths = _keep(paths, "datatype", "--datatype", selection.datatype and [selection.datatype])
+    paths = _keep(paths, "sub", "--subjects", selection.subjects)
+    paths = _keep(paths, "ses", "--sessions", selection.sessions)
+    fit = _keep(paths, "task", "--fit-task", selection.fit_task)
+    task = _keep(paths, "task", "--decode-task", selection.decode_task)
+    chosen = fit, task if selection.decode_task else []
+    processing = selection.processing and [selection.processing]
+    fit, task = (_keep(own, "proc", "--processing", own and processing) for own in chosen)
+    for entity, flag in (("datatype", "--datatype"), ("proc", "--processing")):
+        if len(labels := sorted({_label(path, entity) for path in (*fit, *task)})) > 1:
+            raise ValueError(f"The recordings are {listed(labels)}: choose one with {flag}.")
+
+    def entry(path: Path, events: str | Path | None = None) -> Entry:
+        name = path.relative_to(root).as_posix()
+        return BIDSEntry(name, path, _label(path, "sub"), events, root=root)
+
+    tables = (_sidecar(root, path, "events.tsv") or "auto" for path in task)
+    return list(map(entry, fit)), list(map(entry, task, tables))
+
+
+def derivative(entry: Entry, out: Path) -> Path:
+    """Name the file of a recording's sources."""
+    entities, datatype = _stem(entry.path).rsplit("_", 1)
+    return out / Path(entry.name).parent / f"{entities}_desc-nica_{datatype}.fif"
+
+
+def description(root: Path) -> dict[str, Any]:
+    """Give the ``dataset_description.json`` of the derivatives."""
+    return {
+        "Name": "Nonlinear ICA sources",
+        "BIDSVersion": "1.9.0",
+        "DatasetType": "derivative",
+        "GeneratedBy": [{"Name": "nica-mne", "Version": __version__}],
+        "DatasetLinks": {"raw": root.as_uri()},
+    }
+
+
+def _list_recordings(root: Path) -> list[Path]:
+    """List each recording once, also one whose samples are missing: it must not go unnoticed."""
+    files = defaultdict(list)
+    for datatype in _DATATYPES:
+        for level in ("sub-*", "sub-*/ses-*"):
+            for folder in root.glob(f"{level}/{datatype}"):
+                for path in sorted(folder.iterdir()):
+                    if re.fullmatch(rf"sub-.*_task-.*_{datatype}", _stem(path)):
+                        files[folder / _stem(path)].append(path)
+    order = {extension: i for i, extension in enumerate(_EXTENSIONS)}
+    return [
+        min(files[stem], key=lambda path: order.get(path.suffix.lower(), len(order)))
+        for stem in sorted(files, key=_natural)
+    ]
+
+
+def _natural(path: Path) -> list[str]:
+    """Sort run-2 before run-10, as folds follow time."""
+    return [part.zfill(12) for part in re.split(r"(\d+)", path.as_posix())]
+
+
+def _stem(path: Path) -> str:
+    return re.sub(r"_split-\d+", "", path.name.split(".")[0])
+
+
+def _label(path: Path, entity: str) -> str:
+    *pairs, datatype = _stem(path).split("_")
+    entities = {"datatype": datatype} | dict(pair.partition("-")[::2] for pair in pairs)
+    return entities.get(entity, "none")
+
+
+def _keep(paths: list[Path], entity: str, flag: str, wanted: Sequence[str] | Any) -> list[Path]:
+    if not wanted:
+        return paths
+    labels = sorted({_label(path, entity) for path in paths})
+    wanted = [label.removeprefix(f"{entity}-") for label in wanted]
+    if absent := [label for label in wanted if label not in labels]:
+        raise ValueError(f"{flag} {absent[0]} matches no recording. There are {listed(labels)}.")
+    return [path for path in paths if _label(path, entity) in wanted]
+
+
+def _locate(root: Path, path: Path) -> Any:
+    located = import_extra("mne_bids", "bids").get_bids_path_from_fname(path, check=False)
+    return located.update(root=root, extension=path.suffix or ".pdf")
+
+
+def _sidecar(root: Path, path: Path, name: str) -> Path | None:
+    suffix, extension = name.split(".")
+    return _locate(root, path).find_matching_sidecar(
+        suffix or _label(path, "datatype"), f".{extension}", on_error="ignore"
+    )

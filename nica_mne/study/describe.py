@@ -1,0 +1,95 @@
+"""Models, recordings and methods in a few lines of text."""
+
+import inspect
+from pathlib import Path
+from typing import Any
+
+import mne
+
+from nica_mne.adapters.channels import listed
+from nica_mne.estimators.reading import estimator_class, estimator_names, read_nica
+from nica_mne.study.entries import Entry
+from nica_mne.study.events import own_events, tally
+from nica_mne.study.models import argument_names, find_estimator, preparation_of
+from nica_mne.study.prepared import blaming
+from nica_mne.study.settings import Preparation, flag
+
+
+def methods() -> str:
+    """List the estimators."""
+    docs = {name: inspect.getdoc(estimator_class(name)) or "" for name in estimator_names()}
+    return _rows({name: doc.partition("\n")[0] for name, doc in docs.items()})
+
+
+def method(name: str) -> str:
+    """Give an estimator's documentation, and its flags with their defaults."""
+    estimator = find_estimator(name)
+    doc = (inspect.getdoc(estimator) or "").partition("\nAttributes\n")[0].strip()
+    return f"{doc}\n\nFlags and defaults\n------------------\n{_rows(_arguments(estimator()))}"
+
+
+def file(path: Path) -> str:
+    """Describe a model or a recording."""
+    if path.suffix == ".safetensors":
+        return _model(read_nica(path))
+    entry = Entry(str(path), path)
+    with blaming(entry):
+        return _recording(entry.open())
+
+
+def _model(model: Any) -> str:
+    steps = vars(preparation_of(model, Preparation(), already=False))
+    used = {flag(name): _word(value) for name, value in steps.items() if value}
+    rows = {
+        "Method": type(model).__name__,
+        "Components": model.n_components_,
+        "Channels": f"{len(model.ch_names_)}: {listed(model.ch_names_)}",
+        "Rate": f"{model.sfreq_:g} Hz" if model.sfreq_ else "unknown",
+        "People": "one" if model.subjects_ is None else listed(model.subjects_, 1000),
+        "Preparation": _typed(used) or "none",
+        "Arguments": _typed({k: v for k, v in _arguments(model).items() if v != "none"}),
+    }
+    if model.preparation_ is None:
+        rows["Preparation"] = "not stored, as the model was fitted in Python"
+    if model.interrupted_:
+        rows["Unfinished"] = "the fit was interrupted"
+    return _rows(rows) + (f"\n\n{model.summary()}" if hasattr(model, "summary") else "")
+
+
+def _recording(inst: Any) -> str:
+    info = inst.info
+    is_raw = isinstance(inst, mne.io.BaseRaw)
+    rows = {
+        "Length": f"{inst.duration:g} s"
+        if is_raw
+        else f"{len(inst)} epochs from {inst.tmin:g} to {inst.tmax:g} s",
+        "Rate": f"{info['sfreq']:g} Hz",
+        "Band": f"{info['highpass']:g}-{info['lowpass']:g} Hz",
+        "Channels": tally(inst.get_channel_types()),
+        "Bad channels": listed(info["bads"], 50) or "none",
+    }
+    for source, events in own_events(inst).items():
+        rows[f"Events in {source}"] = tally(events.description, 200) or "none"
+    return _rows(rows)
+
+
+def _arguments(model: Any) -> dict[str, str]:
+    names = argument_names(type(model))
+    return {flag(name): _word(model.get_params().get(key)) for name, key in names.items()}
+
+
+def _word(value: Any) -> str:
+    if isinstance(value, list | tuple):
+        return " ".join(map(_word, value))
+    if isinstance(value, float):
+        return f"{value:g}"
+    return str(value).lower() if isinstance(value, bool | None) else str(value)
+
+
+def _typed(flags: dict[str, str]) -> str:
+    return " ".join(f"{name} {value}" for name, value in flags.items())
+
+
+def _rows(rows: dict[str, Any]) -> str:
+    width = max(map(len, rows))
+    return "\n".join(f"{name:<{width}}  {value}" for name, value in rows.items())

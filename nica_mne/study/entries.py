@@ -1,0 +1,85 @@
+"""The files of a study: whose each is, where its events are, and how it is opened."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import mne
+
+
+@dataclass(frozen=True)
+class Entry:
+    """One recording on disk.
+
+    Attributes
+    ----------
+    name : str
+        As messages and tables give it.
+    path : Path
+        Absolute, since workers have their own current folders.
+    subject : str | int | None
+    events : str | Path | None
+        Their source, for a recording that is to be decoded.
+    """
+
+    name: str
+    path: Path
+    subject: Any = None
+    events: str | Path | None = None
+
+    def open(self) -> Any:
+        """Give Raw, left on disk where the format allows, or Epochs."""
+        if not self.path.exists():
+            raise FileNotFoundError("There is no such file.")
+        kind = mne.what(self.path) if self.path.name.endswith((".fif", ".fif.gz")) else "raw"
+        if kind == "epochs":
+            return mne.read_epochs(self.path)
+        if kind not in ("raw", "unknown"):
+            raise ValueError(f"It holds {kind} data, and must hold Raw or Epochs.")
+        return mne.io.read_raw(self.path)
+
+    def companions(self) -> list[Path]:
+        """Name the files that are read with it, other than those of its samples."""
+        return [self.path.with_suffix(".vmrk")]
+
+    @property
+    def files(self) -> list[Path]:
+        """The files that the user named for it."""
+        return [self.path, self.events] if isinstance(self.events, Path) else [self.path]
+
+
+def list_entries(
+    files: Sequence[Path], subjects: Sequence[str] | None, events: Sequence[str] | None = None
+) -> list[Entry]:
+    """Pair files with people and sources of events, given once or for each.
+
+    Without ``subjects``, people are read from names that all begin as BIDS names do.
+    """
+    if not files:
+        raise ValueError("Name at least one recording.")
+    paths = [path.expanduser().absolute() for path in files]
+    found = [re.match(r"sub-([a-zA-Z0-9+]+)[_.]", path.name) for path in paths]
+    named = [match[1] for match in found if match]
+    if subjects is None and len(set(named)) > 1 and len(named) < len(paths):
+        raise ValueError("Only some of the files' names say whose they are: add --subjects.")
+    people = _for_each("--subjects", subjects or (named if all(found) else [None]), paths)
+    sources = [_source(source) for source in events] if events else [None]
+    if len(paths) > 1 and len(sources) == 1 and isinstance(sources[0], Path):
+        raise ValueError(
+            f"--events names one table for {len(paths)} recordings: name one for each."
+        )
+    columns = map(str, files), paths, people, _for_each("--events", sources, paths)
+    return [Entry(*row) for row in zip(*columns, strict=True)]
+
+
+def _source(text: str) -> str | Path:
+    path = Path(text).expanduser()
+    return path.absolute() if path.suffix and path.is_file() else text
+
+
+def _for_each(flag: str, values: Sequence[Any], paths: Sequence[Path]) -> list[Any]:
+    if len(values) not in (1, len(paths)):
+        raise ValueError(f"{flag} has {len(values)} values for {len(paths)} recording(s).")
+    return list(values) * (len(paths) // len(values))

@@ -1,0 +1,112 @@
+"""A recording's events, from its annotations, a stim channel or a table.
+
+They are held as annotations that count seconds from the first sample, so resampling keeps them.
+"""
+
+from pathlib import Path
+from typing import Any
+
+import mne
+import numpy as np
+import pandas as pd
+
+from nica_mne.adapters.channels import listed
+from nica_mne.study.event_table import read_event_table
+
+_NOT_EVENTS = ("BAD", "EDGE", "BOUNDARY", "NEW SEGMENT/")
+
+
+def read_events(inst: Any, source: str | Path, label_column: str | None) -> mne.Annotations:
+    """Read events from "auto", "annotations", "stim", a channel's name or a file."""
+    if isinstance(inst, mne.BaseEpochs):
+        return _of_epochs(inst, source, label_column)
+    if isinstance(source, Path):
+        return _from_file(inst, source, label_column)
+    if label_column is not None:
+        raise ValueError("--label-column is for event tables: name one with --events.")
+    if source == "auto":
+        found = [events for events in own_events(inst).values() if len(events)]
+        if len(found) > 1:
+            raise ValueError(
+                "Both its annotations and its stim channel hold events. Choose with --events "
+                "annotations or --events stim."
+            )
+    elif source in ("annotations", "stim"):
+        found = [_from_stim(inst, None) if source == "stim" else _from_annotations(inst)]
+    elif source in inst.ch_names:
+        found = [_from_stim(inst, source)]
+    else:
+        raise ValueError(f"--events {source} is not 'annotations', 'stim', a channel or a file.")
+    if not found or not len(found[0]):
+        raise ValueError("No events were found. Name a stim channel or a table with --events.")
+    return found[0]
+
+
+def own_events(inst: Any) -> dict[str, mne.Annotations]:
+    """Give the events that a recording holds itself, by source."""
+    if isinstance(inst, mne.BaseEpochs):
+        return {"epochs": _of_epochs(inst, "auto", None)}
+    return {"annotations": _from_annotations(inst), "stim": _from_stim(inst, None)}
+
+
+def is_event(annotations: mne.Annotations) -> np.ndarray:
+    """Tell events from the marks of bad spans and joins."""
+    names = annotations.description
+    return np.array([not name.upper().startswith(_NOT_EVENTS) for name in names], bool)
+
+
+def tally(names: Any, most: int = 20) -> str:
+    """Word how often each name occurs."""
+    counts = pd.Series(list(names), dtype=object).value_counts().sort_index()
+    words = [f"{name!r} ({count})" for name, count in counts.items()]
+    return ", ".join(words[:most]) + (f" and {len(words) - most} more" if words[most:] else "")
+
+
+def _from_annotations(raw: mne.io.BaseRaw) -> mne.Annotations:
+    notes = raw.annotations[is_event(raw.annotations)]
+    return mne.Annotations(notes.onset - raw.first_time, notes.duration, notes.description)
+
+
+def _from_stim(raw: mne.io.BaseRaw, channel: str | None) -> mne.Annotations:
+    events = np.empty((0, 3), int)
+    if channel is not None or "stim" in raw:
+        events = mne.find_events(raw, channel, shortest_event=1, verbose="error")
+    # Trigger lines that do not switch together pass through another code for one sample.
+    return _from_array(raw, events[np.diff(events[:, 0], append=np.inf) > 1])
+
+
+def _from_array(raw: mne.io.BaseRaw, events: np.ndarray) -> mne.Annotations:
+    onsets = (events[:, 0] - raw.first_samp) / raw.info["sfreq"]
+    return mne.Annotations(onsets, np.zeros(len(onsets)), events[:, 2].astype(str))
+
+
+def _from_file(raw: mne.io.BaseRaw, path: Path, label_column: str | None) -> mne.Annotations:
+    if path.name.endswith((".eve", "eve.fif", "eve.fif.gz", "eve.lst", "eve.txt")):
+        events = _from_array(raw, mne.read_events(path))
+    else:
+        events = read_event_table(path, label_column)
+    # A few may precede the recording or outlast it; their trials are dropped, and counted.
+    outside = (events.onset < 0) | (events.onset > raw.duration)
+    if 2 * outside.sum() >= len(events):
+        raise ValueError(
+            f"{path.name} has {(~outside).sum()} of its {len(events)} events within the "
+            f"recording's {raw.duration:g} s. Onsets must be seconds from its first sample."
+        )
+    return events
+
+
+def _of_epochs(epochs: mne.BaseEpochs, source: str | Path, column: str | None) -> mne.Annotations:
+    """Name each epoch; its onset is its number."""
+    if source != "auto":
+        raise ValueError("Epochs bring their own events: leave out --events.")
+    known = {code: name for name, code in epochs.event_id.items()}
+    names = [known[code] for code in epochs.events[:, 2]]
+    if column is not None:
+        table = pd.DataFrame() if epochs.metadata is None else epochs.metadata
+        if column not in table or table[column].isna().any():
+            raise ValueError(
+                f"--label-column must be a metadata column with a value for every epoch, got "
+                f"{column!r}. The columns are: {listed(list(table)) or 'none'}."
+            )
+        names = list(map(str, table[column]))
+    return mne.Annotations(np.arange(len(names)), 0, names)

@@ -1,0 +1,170 @@
+"""Estimators from settings, and the preparation that a fitted one carries."""
+
+import inspect
+import warnings
+from collections.abc import Mapping, Sequence
+from dataclasses import asdict, fields, replace
+from pathlib import Path
+from typing import Any
+
+import mne
+
+from nica_mne.adapters.channels import channel_types, listed, pick_channels
+from nica_mne.adapters.conditions import Conditions
+from nica_mne.adapters.recordings import Recording
+from nica_mne.estimators.reading import estimator_class, estimator_names
+from nica_mne.study.entries import Entry
+from nica_mne.study.ledger import fingerprint
+from nica_mne.study.prepared import Prepared, blaming
+from nica_mne.study.settings import Method, Preparation, flag
+
+_SET_ELSEWHERE = ("n_jobs", "sfreq")
+
+
+def find_estimator(name: str) -> Any:
+    """Give the estimator of this name, in any case and with or without hyphens."""
+    known = {known.lower(): known for known in estimator_names()}
+    known["hmm"] = "HMMNICA"
+    if (key := name.lower().replace("-", "").replace("_", "")) not in known:
+        raise ValueError(f"--method must be one of {', '.join(estimator_names())}; got {name!r}.")
+    return estimator_class(known[key])
+
+
+def argument_names(estimator: Any) -> dict[str, str]:
+    """Give an estimator's arguments by their names here, where "method" is the estimator."""
+    names = [name for name in inspect.signature(estimator).parameters if name not in _SET_ELSEWHERE]
+    names += {"aux"} & set(inspect.signature(estimator.fit).parameters)
+    return {"algorithm" if name == "method" else name: name for name in names}
+
+
+def make_model(method: Method, own: Mapping[str, Any]) -> Any:
+    """Make the unfitted estimator, and check its arguments. ``own`` holds any that it alone has."""
+    given = {name: value for name, value in asdict(method).items() if value is not None}
+    given["random_state"] = given.pop("seed")
+    given |= own
+    estimator = find_estimator(given.pop("method"))
+    names = argument_names(estimator)
+    if unknown := [name for name in given if name not in names]:
+        raise ValueError(
+            f"{flag(unknown[0])} is no option of this command, nor of {estimator.__name__}, which "
+            f"takes {' '.join(map(flag, names))}."
+        )
+    model = estimator(**{names[name]: value for name, value in given.items() if name != "aux"})
+    model._check_arguments()
+    return model
+
+
+def check_alike(model: Any, items: Sequence[Prepared]) -> None:
+    """Name, before a fit, a recording that is a second copy or is not prepared like the first."""
+    check_distinct(items)
+    first = None
+    for item in items:
+        with blaming(item.entry), warnings.catch_warnings(action="ignore"):
+            recording = Recording(item.open())
+            types = channel_types(recording, pick_channels([recording], model.picks))
+            first = first or Conditions.of(recording, types)
+            first.check(recording, types, model._always_linear(), f"{items[0].entry.name} has")
+
+
+def check_distinct(items: Sequence[Prepared]) -> None:
+    """Refuse a recording given twice, whose trials would be both trained on and tested."""
+    seen: dict[tuple[str, bool], Entry] = {}
+    for item in items:
+        other = seen.setdefault((item.digest, item.entry.events is None), item.entry)
+        if other is not item.entry:
+            raise ValueError(f"{item.entry.name} is the same recording as {other.name}: omit one.")
+
+
+def fit_model(
+    model: Any, aux: str | None, items: Sequence[Prepared], group: bool, folder: Path
+) -> None:
+    """Fit from disk, resuming from ``folder``, and store the preparation in the model.
+
+    A model that Ctrl-C cut short stays in ``folder``, where nobody takes it for the result.
+    """
+    subjects = [item.entry.subject for item in items] if group else None
+    options: dict[str, Any] = {} if aux is None else {"aux": aux}
+    steps = asdict(items[0].steps)
+    if "checkpoint" in inspect.signature(model.fit).parameters:
+        inputs = [(item.digest, item.bads) for item in items]
+        key = fingerprint([type(model).__name__, model.get_params(), aux, steps, inputs, subjects])
+        options["checkpoint"] = folder / f"checkpoint-{key}"
+    recordings = [item.open() for item in items]
+    with mne.use_log_level("info"):
+        model.fit(recordings, subjects=subjects, **options)
+    bads = {item.entry.subject: item.bads for item in items}
+    model.preparation_ = {**steps, "bads_by_person": list(bads.values())}
+    unfinished = folder / "interrupted.safetensors"
+    if model.interrupted_:
+        model.save(unfinished, overwrite=True)
+        raise KeyboardInterrupt(f"The best model so far is {unfinished}. Run this again to go on.")
+    unfinished.unlink(missing_ok=True)
+
+
+def fit_data(model: Any, items: Sequence[Prepared]) -> tuple[list[Any] | None, list[Any] | None]:
+    """Give the recordings of a model's fit, if any, and their ``subjects``."""
+    if not items:
+        return None, None
+    subjects = None if model.subjects_ is None else [item.entry.subject for item in items]
+    return [item.open() for item in items], subjects
+
+
+def preparation_of(model: Any, given: Preparation, already: bool) -> Preparation:
+    """Give the steps of the model's fit; for one fitted in Python, those ``given``."""
+    if model.preparation_ is not None:
+        stored = Preparation(**{f.name: model.preparation_[f.name] for f in fields(Preparation)})
+        for name, value in asdict(given).items():
+            if value not in (None, fitted := getattr(stored, name)):
+                raise ValueError(
+                    f"{flag(name)} is {value}, but was {fitted or 'not set'} when the model was "
+                    "fitted. Leave it out: the model's own preparation is repeated."
+                )
+        given = stored
+    return Preparation() if already else given
+
+
+def known_bads(model: Any, entries: Sequence[Entry]) -> dict[Any, list[str]]:
+    """Give the channels that were bad at the fit, for the people of these entries."""
+    stored = (model.preparation_ or {}).get("bads_by_person", [])
+    if model.subjects_ is None:
+        return {entry.subject: bads for entry in entries for bads in stored}
+    return dict(zip(model.subjects_, stored, strict=False))
+
+
+def identify(model: Any, entries: Sequence[Entry], add: bool) -> list[Entry]:
+    """Spell people as a group model does. Unless they are to be added, it must know them."""
+    if model.subjects_ is None:
+        return list(entries)
+    known = {str(subject): subject for subject in model.subjects_}
+    for entry in entries:
+        if entry.subject is None:
+            raise ValueError(f"Say with --subjects whose data these are: {listed(list(known))}.")
+        if entry.subject not in known and not add:
+            raise ValueError(
+                f"The model knows {listed(list(known))}, but not {entry.subject!r}. To align "
+                "someone new on their own recordings, add --add-subjects."
+            )
+    return [replace(entry, subject=known.get(entry.subject, entry.subject)) for entry in entries]
+
+
+def add_newcomers(model: Any, items: Sequence[Prepared]) -> None:
+    """Align the people whom a group model has not met, on their own recordings."""
+    if model.subjects_ is None:
+        return
+    for subject in dict.fromkeys(item.entry.subject for item in items):
+        if subject not in model.subjects_:
+            own = [item for item in items if item.entry.subject == subject]
+            with blaming(own[0].entry):
+                model.add_subject([item.open() for item in own], subject)
+
+
+def subject_for(model: Any, item: Prepared) -> Any:
+    """Give the ``subject`` argument with which the model takes this recording."""
+    return None if model.subjects_ is None else item.entry.subject
+
+
+def check_usable(model: Any, items: Sequence[Prepared]) -> None:
+    """Name a recording whose channels or preparation the fitted model would refuse."""
+    for item in items:
+        with blaming(item.entry):
+            model._input_chunks(Recording(item.open()), subject_for(model, item))

@@ -1,0 +1,115 @@
+"""Mark, reference, filter and resample one recording, as MNE's own methods do."""
+
+import warnings
+from collections.abc import Sequence
+from typing import Any
+
+import mne
+import numpy as np
+
+from nica_mne.adapters.channels import listed, pick_channels
+from nica_mne.adapters.recordings import Recording
+from nica_mne.adapters.reduce import find_good
+from nica_mne.core.stretches import from_mask, indices, lengths
+from nica_mne.estimators.arguments import check_positive
+from nica_mne.study.settings import Preparation, flag
+
+_FILTERED = ("mag", "grad", "ref_meg", "eeg", "csd", "seeg", "ecog", "dbs", "hbo", "hbr")
+
+
+def check_preparation(steps: Preparation) -> None:
+    """Refuse settings that suit no recording."""
+    for name in ("l_freq", "h_freq", "resample", "notch"):
+        for value in np.atleast_1d(getattr(steps, name)).tolist():
+            if value is not None:
+                check_positive(flag(name), value)
+    low, high, nyquist = steps.l_freq or 0, steps.h_freq or 0, (steps.resample or np.inf) / 2
+    if high and low >= high:
+        raise ValueError(f"--l-freq {low:g} must be below --h-freq {high:g}.")
+    if max(low, high) > nyquist:
+        raise ValueError(f"--resample {steps.resample:g} keeps nothing above {nyquist:g} Hz.")
+
+
+def changes_samples(steps: Preparation) -> bool:
+    """Tell whether there is more to do than `mark`."""
+    return any((steps.l_freq, steps.h_freq, steps.notch, steps.resample, steps.reference))
+
+
+def mark(inst: Any, steps: Preparation, bads: Sequence[str], spans: mne.Annotations) -> Any:
+    """Mark bad channels and spans, and place the sensors. ``bads`` may name absent channels."""
+    if absent := [name for name in steps.bads or () if name not in inst.ch_names]:
+        raise ValueError(f"--bads names channels that it lacks: {listed(absent)}.")
+    marked = {*inst.info["bads"], *(steps.bads or ()), *bads}
+    inst.info["bads"] = [name for name in inst.ch_names if name in marked]
+    if len(spans):
+        inst.annotations.append(spans.onset + inst.first_time, spans.duration, spans.description)
+    if steps.montage is not None:
+        _place(inst, steps.montage)
+    return inst
+
+
+def prepare(inst: Any, steps: Preparation, picks: Any) -> None:
+    """Read every sample of a marked recording, and change them in place as ``steps`` asks."""
+    if changes_samples(steps):
+        inst.load_data()
+    recording = Recording(inst)
+    picked = pick_channels([recording], picks)
+    good = find_good(recording, picked)
+    if not changes_samples(steps):
+        return
+    # The model's own channels are filtered also where MNE would pass them by, as parcels are.
+    kinds = {*inst.get_channel_types(picked), *_FILTERED}
+    rows = np.flatnonzero(np.isin(inst.get_channel_types(), list(kinds)))
+    if isinstance(inst, mne.io.BaseRaw):
+        _guard_gaps(inst, recording, good)
+    elif steps.notch:
+        raise ValueError("--notch is for continuous data, and these are Epochs.")
+    if steps.reference:
+        average = [name.lower() for name in steps.reference] == ["average"]
+        if any(not proj["active"] for proj in inst.info["projs"]):
+            inst.apply_proj()
+        inst.set_eeg_reference("average" if average else steps.reference)
+    if steps.notch:
+        inst.notch_filter(steps.notch, picks=rows)
+    if any(edges := _edges_to_filter(inst.info, steps)):
+        inst.filter(*edges, picks=rows)
+    if steps.resample:
+        with warnings.catch_warnings():
+            # Events are read before this.
+            warnings.filterwarnings("ignore", "Resampling of the stim")
+            inst.resample(steps.resample)
+
+
+def _guard_gaps(raw: mne.io.BaseRaw, recording: Recording, good: np.ndarray) -> None:
+    """Keep a filter from spreading NaN, and from making padding look like a quiet signal."""
+    unmarked = recording.annotated[0].copy()
+    if not unmarked.all():
+        raw.apply_function(np.nan_to_num, "all", posinf=0, neginf=0)
+    unmarked[indices(good)] = False
+    spans, sfreq = from_mask(unmarked), raw.info["sfreq"]
+    if len(spans):
+        onsets = raw.first_time + spans[:, 0] / sfreq
+        raw.annotations.append(onsets, lengths(spans) / sfreq, "BAD_constant")
+
+
+def _edges_to_filter(info: mne.Info, steps: Preparation) -> tuple[float | None, float | None]:
+    """Leave out an edge that the recording already has, and say so."""
+    low, high = steps.l_freq, steps.h_freq
+    if low and info["highpass"] >= low * (1 - 1e-4):
+        warnings.warn(f"Not high-passed again: it is at {info['highpass']:g} Hz.", stacklevel=1)
+        low = None
+    if high and info["lowpass"] <= high * (1 + 1e-4):
+        warnings.warn(f"Not low-passed again: it is at {info['lowpass']:g} Hz.", stacklevel=1)
+        high = None
+    return low, high
+
+
+def _place(inst: Any, name: str) -> None:
+    """Set a montage, whatever the case of the names and the dots that EDF files pad them with."""
+    montage = mne.channels.make_standard_montage(name)
+    own = {channel.strip(". ").lower(): channel for channel in inst.ch_names}
+    spelling = {known: own[known.lower()] for known in montage.ch_names if known.lower() in own}
+    if not spelling:
+        raise ValueError(f"--montage {name} has none of its channels, {listed(inst.ch_names)}.")
+    montage.rename_channels(spelling)
+    inst.set_montage(montage, on_missing="warn")

@@ -1,0 +1,192 @@
+"""What a user chooses. The command line makes its flags from these, so they import no science."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+
+@dataclass(frozen=True, kw_only=True)
+class Preparation:
+    """What is done to each recording before a model sees it.
+
+    Parameters
+    ----------
+    l_freq
+        High-pass at this frequency, in Hz.
+    h_freq
+        Low-pass at this frequency, in Hz.
+    notch
+        Frequencies to remove, in Hz.
+    resample
+        The new sampling rate, in Hz.
+    reference
+        The EEG reference: "average", or channel names.
+    bads
+        Channels to mark as bad, beside those that the files mark.
+    montage
+        One of MNE's standard EEG layouts, for files without sensor positions.
+    """
+
+    l_freq: float | None = None
+    h_freq: float | None = None
+    notch: list[float] | None = None
+    resample: float | None = None
+    reference: list[str] | None = None
+    bads: list[str] | None = None
+    montage: str | None = None
+
+
+@dataclass(frozen=True, kw_only=True)
+class Applying:
+    """How recordings reach a saved model.
+
+    Parameters
+    ----------
+    prepared
+        The files are prepared already: do not repeat the model's preparation.
+    add_subjects
+        Align people whom a group model does not know, on their own recordings.
+    """
+
+    prepared: bool = False
+    add_subjects: bool = False
+
+
+@dataclass(frozen=True, kw_only=True)
+class Method:
+    """The estimator, and the arguments that most share.
+
+    Parameters
+    ----------
+    method
+        The estimator. `nica-mne info` lists them.
+    n_components
+        The number of sources. By default it follows from the data.
+    picks
+        Channel types or names. By default, the brain channels.
+    n_layers
+        "auto", or the network's depth; 1 is linear.
+    segment_length
+        In seconds, for the methods that cut time into segments.
+    max_steps
+        The most gradient steps for one network.
+    aux
+        For GCL and IVAE: "time", "annotations", a channel's name or a metadata column.
+    seed
+        The fit's random_state.
+    """
+
+    method: str = "tcl"
+    n_components: int | None = None
+    picks: list[str] | None = None
+    n_layers: int | Literal["auto"] | None = None
+    segment_length: float | None = None
+    max_steps: int | None = None
+    aux: str | None = None
+    seed: int = 0
+
+
+@dataclass(frozen=True, kw_only=True)
+class Epoching:
+    """Which trials are cut from a recording.
+
+    Parameters
+    ----------
+    label_column
+        The column of an event table, or of Epochs' metadata, that names the events.
+    classes
+        The events to tell apart, each as NAME or CLASS=NAME,NAME. By default, all.
+    tmin
+        A trial's start in seconds after its event; 0 by default.
+    tmax
+        Its end. By default that of the events, or after 0.5 s where they are shorter.
+    add_rest
+        Add a class "rest", from the gaps between events.
+    """
+
+    label_column: str | None = None
+    classes: list[str] | None = None
+    tmin: float | None = None
+    tmax: float | None = None
+    add_rest: bool = False
+
+
+@dataclass(frozen=True, kw_only=True)
+class Scoring:
+    """How trials are decoded.
+
+    Parameters
+    ----------
+    baselines
+        Of sensors, tangent-space and csp; given the data of the fit, also pca, linear-ica,
+        linear-form and untrained-network. Or "all", or "none".
+    groups
+        What a fold must not split: "subject", "run" or "block". By default people or, for one
+        person, blocks of trials.
+    features
+        "power" in bands, the "waveform", or "auto" for the choice of each fold.
+    bands
+        The bands of the power features in Hz, as in 8-13 13-30.
+    svm_c
+        The SVM's penalty. By default each fold tunes it.
+    n_folds
+        The most folds. By default 5, or one for each group up to 20.
+    n_permutations
+        By default 199 for block designs, and otherwise 0.
+    """
+
+    baselines: tuple[str, ...] = ("sensors",)
+    groups: Literal["block", "run", "subject"] | None = None
+    features: Literal["auto", "power", "waveform"] = "auto"
+    bands: list[str] | None = None
+    svm_c: float | Literal["auto"] = "auto"
+    n_folds: int | None = None
+    n_permutations: int | Literal["auto"] = "auto"
+
+
+@dataclass(frozen=True, kw_only=True)
+class Selection:
+    """Which recordings of a BIDS data set are used.
+
+    Parameters
+    ----------
+    fit_task
+        The task or tasks to learn from, without labels.
+    decode_task
+        The task or tasks whose trials are decoded. Without one, nothing is.
+    subjects
+        By default, everyone.
+    sessions
+        By default, all.
+    datatype
+        "meg", "eeg" or "ieeg", where the tasks were recorded in several.
+    processing
+        The proc- label, such as sss; "none" takes the files without one.
+    """
+
+    fit_task: list[str]
+    decode_task: list[str] | None = None
+    subjects: list[str] | None = None
+    sessions: list[str] | None = None
+    datatype: Literal["meg", "eeg", "ieeg"] | None = None
+    processing: str | None = None
+
+
+@dataclass(frozen=True, kw_only=True)
+class Workers:
+    """Where the work is done. Results do not depend on it.
+
+    Parameters
+    ----------
+    n_jobs
+        How many of this computer's cores to use; -1 is all.
+    scheduler
+        The address of a Dask scheduler, whose workers see the same files.
+    """
+
+    n_jobs: int = 1
+    scheduler: str | None = None
+
+
+def flag(name: str) -> str:
+    """Spell a setting as the command line does."""
+    return "--" + name.replace("_", "-")

@@ -1,0 +1,134 @@
+"""From events to classes, and from prepared recordings to Epochs that stay on disk."""
+
+import warnings
+from collections import Counter
+from collections.abc import Sequence
+from functools import partial
+from typing import Any
+
+import mne
+import numpy as np
+
+from nica_mne.adapters.channels import listed
+from nica_mne.adapters.rest import add_rest_events
+from nica_mne.estimators.jobs import run_jobs
+from nica_mne.study.events import is_event, tally
+from nica_mne.study.prepared import Prepared, blaming
+from nica_mne.study.settings import Epoching
+
+_SHORTEST = 0.5
+_MOST_LOADED = 2**25
+"""Trials of up to this many values in all are held in memory, where they are quicker to read."""
+
+
+def cut_trials(items: Sequence[Prepared], epoching: Epoching) -> list[tuple[Prepared, Any]]:
+    """Give the recordings that hold trials, each with its Epochs."""
+    names = [name for item in items for name in item.events.description[is_event(item.events)]]
+    class_of = _classes(names, epoching.classes, epoching.add_rest)
+    window = _window(items, class_of, epoching)
+    cut = run_jobs(partial(_cut, class_of, epoching, window), [(item,) for item in items])
+    kept = [(item, epochs) for item, epochs in zip(items, cut, strict=True) if epochs is not None]
+    causes = [
+        log[0] for _, epochs in kept for log in epochs.drop_log if log and log[0] != "IGNORED"
+    ]
+    if not kept:
+        raise ValueError(
+            "No trial from {:g} to {:g} s lies inside a recording and outside its BAD spans. "
+            "--tmin and --tmax are in seconds.".format(*window)
+        )
+    if causes:
+        warnings.warn(f"Trials were dropped, for {tally(causes)}.", stacklevel=1)
+    if empty := [item.entry.name for item, x in zip(items, cut, strict=True) if x is None]:
+        warnings.warn(f"No trials are left in {listed(empty)}.", stacklevel=1)
+    left = {name for _, epochs in kept for name in epochs.event_id}
+    if lost := sorted(set(class_of.values()) - left):
+        raise ValueError(f"All trials of {listed(lost)} lie in BAD spans or outside the recording.")
+    if sum(len(x) * len(x.ch_names) * len(x.times) for _, x in kept) <= _MOST_LOADED:
+        kept = [(item, epochs.load_data()) for item, epochs in kept]
+    return kept
+
+
+def _classes(names: Sequence[str], wanted: Sequence[str] | None, rest: bool) -> dict[str, str]:
+    """Give the class of each event that has one. As in MNE, "tone" also takes "tone/left"."""
+    counts, found = Counter(names), f"The events are {tally(names)}."
+    class_of = {} if wanted else {name: name for name in sorted(counts)}
+    for item in wanted or ():
+        label, _, members = item.partition("=")
+        whole = item in counts or not members
+        for member in [item] if whole else map(str.strip, members.split(",")):
+            own = [name for name in counts if set(member.split("/")) <= set(name.split("/"))]
+            if not own:
+                raise ValueError(f"--classes names {member!r}, which does not occur. {found}")
+            for name in [member] if member in counts else own:
+                if class_of.setdefault(name, new := item if whole else label.strip()) != new:
+                    raise ValueError(f"--classes puts {name!r} in two classes.")
+    spellings = {name.casefold(): name for name in class_of}
+    for name in counts:
+        other = spellings.get(name.casefold(), name)
+        if other != name and not (wanted and name in class_of):
+            raise ValueError(
+                f"The events {name!r} and {other!r} differ only in case. Join them with --classes "
+                f"{other}={other},{name} or name both as classes."
+            )
+    sizes = Counter(class_of[name] for name in names if name in class_of)
+    if len(sizes) + rest < 2 or min(sizes.values(), default=0) < 2:
+        raise ValueError(
+            f"Choose with --classes two or more that each have several trials. {found}"
+        )
+    if rest and "rest" in sizes:
+        raise ValueError("There is a class 'rest' already: leave out --add-rest.")
+    return class_of
+
+
+def _window(
+    items: Sequence[Prepared], class_of: dict[str, str], epoching: Epoching
+) -> tuple[float, float]:
+    """Give all trials one window, as their length must not tell their class."""
+    tmin, tmax = epoching.tmin or 0.0, epoching.tmax
+    if tmax is None:
+        durations = np.concatenate([item.events.duration for item in items])
+        labels = np.array([class_of.get(x, "") for item in items for x in item.events.description])
+        usual = min(np.median(durations[labels == label]) for label in set(class_of.values()))
+        tmax = max(float(usual), max(tmin, 0) + _SHORTEST)
+    if not -np.inf < tmin < tmax < np.inf:
+        raise ValueError(f"--tmin {tmin:g} must be before --tmax {tmax:g}.")
+    return tmin, tmax
+
+
+def _cut(
+    class_of: dict[str, str], epoching: Epoching, window: tuple[float, float], item: Prepared
+) -> Any:
+    """Give a recording's Epochs, or None if it has no trials."""
+    notes, inst = item.events[is_event(item.events)], item.open()
+    event_id = {name: code for code, name in enumerate(sorted(set(class_of.values())), 1)}
+    codes = np.array([event_id.get(class_of.get(name, ""), 0) for name in notes.description], int)
+    if not codes.any():
+        return None
+    with blaming(item.entry), mne.use_log_level("error"):
+        if isinstance(inst, mne.BaseEpochs):
+            epochs = _select(inst, codes, epoching)
+        elif window[1] - window[0] > inst.duration:
+            return None
+        else:
+            samples = np.round(notes.onset * inst.info["sfreq"]).astype(int) + inst.first_samp
+            events = np.unique(np.column_stack([samples, 0 * codes, codes]), axis=0)
+            if epoching.add_rest:
+                events, event_id = add_rest_events(inst, events, event_id, *window)
+            events = events[events[:, 2] > 0]
+            if (twice := np.flatnonzero(np.diff(events[:, 0]) == 0)).size:
+                seconds = (events[twice[0], 0] - inst.first_samp) / inst.info["sfreq"]
+                raise ValueError(f"Two classes have an event at {seconds:g} s: see --classes.")
+            epochs = mne.Epochs(inst, events, None, *window, baseline=None).drop_bad()
+    epochs.event_id = {name: code for name, code in event_id.items() if code in epochs.events[:, 2]}
+    return epochs if len(epochs) else None
+
+
+def _select(epochs: mne.BaseEpochs, codes: np.ndarray, epoching: Epoching) -> Any:
+    if epoching.add_rest:
+        raise ValueError("--add-rest is for continuous data, and these are Epochs.")
+    start, stop = epochs.times[[0, -1]] + np.array([-1, 1.001]) / epochs.info["sfreq"]
+    if any(t is not None and not start <= t <= stop for t in (epoching.tmin, epoching.tmax)):
+        raise ValueError(f"Its epochs span only {epochs.tmin:g} to {epochs.tmax:g} s.")
+    epochs = epochs[codes > 0].load_data().crop(epoching.tmin, epoching.tmax)
+    epochs.events[:, 2] = codes[codes > 0]
+    return epochs
