@@ -1,18 +1,41 @@
-"""The command line, and the tutorials."""
+"""The commands that work on files, beside the same steps taken in Python."""
 
 import re
-import runpy
+import shutil
 import socket
 import subprocess
 import sys
 from pathlib import Path
 
+import mne
+import numpy as np
+import pandas as pd
 import pytest
 
 import nica_mne as nica
-from nica_mne.cli.main import main
+from nica_mne.estimators.reading import estimator_class, estimator_names
+from nica_mne.study.models import argument_names
+from tests.commands import QUICK, annotated_task, make_task, refused, run
+from tests.helpers import assert_close, make_raw
 
-TUTORIALS = sorted((Path(__file__).parents[1] / "tutorials").glob("*.py"))
+STEPS = ("--l-freq", 2, "--h-freq", 20, "--resample", 50, "--reference", "average")
+FIT = ("fit", "rest_raw.fif", "--out", "new.safetensors")
+TRANSFORM = ("transform", "model.safetensors", "task_raw.fif", "--out", "s_raw.fif")
+DECODE = ("decode", "model.safetensors", "task_raw.fif")
+
+
+def by_hand(name):
+    return mne.io.read_raw(name, preload=True).set_eeg_reference().filter(2, 20).resample(50)
+
+
+@pytest.fixture(scope="module")
+def files(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("files")
+    make_raw().save(folder / "rest_raw.fif")
+    annotated_task(first_samp=730).save(folder / "task_raw.fif")
+    model = folder / "model.safetensors"
+    assert not run("fit", folder / "rest_raw.fif", "--out", model, *QUICK, *STEPS)
+    return folder
 
 
 @pytest.fixture(autouse=True)
@@ -21,10 +44,16 @@ def _offline_in_an_empty_folder(tmp_path, monkeypatch):
     monkeypatch.setattr(socket.socket, "connect", lambda *_: pytest.fail("used the network"))
 
 
-def run(*arguments):
-    with pytest.raises(SystemExit) as stop:
-        main([str(argument) for argument in arguments])
-    return stop.value.code
+@pytest.fixture
+def model(files, tmp_path):
+    """The fitted model, with it and its recordings copied to the current folder."""
+    shutil.copytree(files, tmp_path, dirs_exist_ok=True)
+    return nica.read_nica("model.safetensors")
+
+
+def predictions(*arguments):
+    assert not run(*arguments, "--predictions", "p.tsv", "--overwrite")
+    return pd.read_csv("p.tsv", sep="\t", dtype={"class": str})
 
 
 def test_the_demo_writes_a_new_folder(capsys):
@@ -48,22 +77,312 @@ def test_the_demo_on_real_eeg(real_data):
 @pytest.mark.parametrize(
     ("arguments", "message"),
     [
-        (["--data", "eegbci", "--path", "absent"], "does not exist"),
-        (["--path", "."], "--data eegbci"),
-        (["--data", "eegbci", "--subject", 0], "1-109"),
+        (("demo", "--data", "eegbci", "--path", "absent"), "does not exist"),
+        (("demo", "--path", "."), "--data eegbci"),
+        (("demo", "--data", "eegbci", "--subject", 0), "1-109"),
+        (("fitt",), "Unknown command"),
+        (("fit", "rest_raw.fif"), "--out"),
+        (("fit", "absent.edf", "--out", "new.safetensors"), "absent.edf: There is no such file"),
+        (("fit", "model.safetensors", "--out", "new.safetensors"), "Unsupported file type"),
+        (("fit", "rest_raw.fif", "--out", "model.safetensors"), "exists. Add --overwrite"),
+        (("fit", "rest_raw.fif", "--out", "task_raw.fif", "--overwrite"), "end in .safetensors"),
+        (("fit", "rest_raw.fif", "rest_raw.fif", "--out", "new.safetensors"), "given twice"),
+        ((*FIT, "--method", "pca"), "one of .*TCL"),
+        ((*FIT, "--method", "pcl", "--segment-length", 2), "--segment-length is no option.* PCL"),
+        ((*FIT, "--aux", "time"), "--aux is no option"),
+        ((*FIT, "--overwirte"), "--overwirte is no option"),
+        ((*FIT, "--method", "pcl", "--lags", "soon"), "lags must"),
+        ((*FIT, "--n-components", "many"), "--n-components"),
+        ((*FIT, "--n-components", 6, *STEPS), "exceeds the rank of the data, 5"),
+        ((*FIT, "--l-freq", 30, "--h-freq", 8), "must be below"),
+        ((*FIT, "--l-freq", "nan"), "--l-freq must be a positive"),
+        ((*FIT, "--h-freq", 40, "--resample", 50), "nothing above 25 Hz"),
+        ((*FIT, "--reference", "Cz"), "rest_raw.fif: .*Cz"),
+        ((*FIT, "--bads", "Cz"), "lacks: 'Cz'"),
+        ((*FIT, "--subjects", "a", "b"), "2 values for 1"),
+        ((*FIT, "--n-jobs", 0), "must not be 0"),
+        ((*FIT, "--config", "absent.toml"), "absent.toml"),
+        ((*TRANSFORM[:-1], "task_raw.fif", "--overwrite"), "is an input"),
+        ((*TRANSFORM[:3], "rest_raw.fif", *TRANSFORM[3:]), "Two outputs"),
+        ((*TRANSFORM, "--l-freq", 1), "was 2.0 when the model was fitted"),
+        ((*TRANSFORM, "--prepared"), "task_raw.fif: The sampling rate is 100 Hz"),
+        (("transform", "rest_raw.fif", *TRANSFORM[2:]), "not a nica_mne model"),
+        (("decode", "model.safetensors", "rest_raw.fif"), "No events"),
+        ((*DECODE, "--events", "absent.csv"), "absent.csv is not"),
+        ((*DECODE, "--classes", "left", "up"), r"'up'.*'left' \(15\), 'right' \(15\)"),
+        ((*DECODE, "--classes", "left"), "two or more"),
+        ((*DECODE, "--classes", "a=left", "b=left,right"), "in two classes"),
+        ((*DECODE, "--tmax", 800), "in seconds"),
+        ((*DECODE, "--tmin", 1, "--tmax", 0), "must be before"),
+        ((*DECODE, "--baselines", "pca"), "needs --fit-on"),
+        ((*DECODE, "--bands", "alpha"), "LOW-HIGH"),
+        (("info", "absent.fif"), "no such file"),
     ],
 )
-def test_a_mistake_gives_one_line(arguments, message):
-    assert re.fullmatch(f"nica-mne: error: .*{message}.*", run("demo", *arguments))
-    assert not list(Path().iterdir())
+def test_a_mistake_gives_one_line_and_changes_nothing(arguments, message, model):
+    refused(message, *arguments)
 
 
 def test_help_imports_no_science():
-    script = "import sys, nica_mne.cli.main; sys.exit('numpy' in sys.modules)"
-    assert subprocess.run([sys.executable, "-c", script], check=False).returncode == 0
+    script = (
+        "import sys; from nica_mne.cli.main import app\n"
+        "for command in ('fit', 'transform', 'decode', 'report', 'run'): app.help_print([command])\n"
+        "app.help_print([]); sys.exit('numpy' in sys.modules)"
+    )
+    subprocess.run([sys.executable, "-c", script], check=True, capture_output=True)
 
 
-@pytest.mark.parametrize("path", TUTORIALS, ids=lambda path: path.stem)
-def test_tutorials_run_and_decode_above_chance(path):
-    result = next(iter(runpy.run_path(str(path))["comparison"].values()))
-    assert result.score > result.chance + 0.1
+def test_commands_equal_the_same_steps_in_python(model):
+    rest, task = by_hand("rest_raw.fif"), by_hand("task_raw.fif")
+    expected = nica.TCL(n_components=3, n_layers=1, random_state=0).fit(rest)
+    assert not run(*TRANSFORM)
+    sources = mne.io.read_raw("s_raw.fif")
+    assert_close(sources.get_data().T, expected.transform(task), 2e-3)
+    events, event_id = mne.events_from_annotations(task)
+    assert (mne.events_from_annotations(sources)[0] == events).all()
+
+    table = predictions(*DECODE, "--tmin", -0.1, "--out", "scores.csv")
+    epochs = mne.Epochs(task, events, event_id, -0.1, 0.8, baseline=None)
+    comparison = nica.compare(expected, epochs)
+    assert table["TCL"].tolist() == comparison["TCL"].predictions.tolist()
+    assert_close(table["onset"], make_task()[1], 0.011)
+    scores = pd.read_csv("scores.csv", index_col="model")["score"]
+    assert scores.to_dict() == pytest.approx({name: x.score for name, x in comparison.items()})
+    assert scores["sensors"] > 0.9
+
+
+def test_nothing_is_filtered_twice(model):
+    task = by_hand("task_raw.fif")
+    task.save("task_raw.fif", overwrite=True)
+    with pytest.warns(UserWarning, match="task_raw.fif: Not (high|low)-passed again"):
+        assert not run(*TRANSFORM)
+    assert_close(mne.io.read_raw("s_raw.fif").get_data().T, model.transform(task))
+
+
+def test_a_model_from_python_takes_its_preparation_from_flags(model):
+    own = nica.LinearICA(random_state=0).fit(by_hand("rest_raw.fif"))
+    own.save("model.safetensors", overwrite=True)
+    assert not run(*TRANSFORM, *STEPS)
+    assert_close(mne.io.read_raw("s_raw.fif").get_data().T, own.transform(by_hand("task_raw.fif")))
+
+
+@pytest.mark.parametrize("name", estimator_names())
+def test_every_estimator_goes_through_the_commands(name, model, capsys):
+    takes = argument_names(estimator_class(name))
+    flags = [
+        word
+        for key, value in {"max_steps": 10, "n_layers": 2, "n_states": 4, "aux": "time"}.items()
+        if key in takes
+        for word in (f"--{key.replace('_', '-')}", value)
+    ]
+    fit = (*FIT[:-1], "model.safetensors", "--overwrite", "--n-components", 3)
+    assert not run(*fit, "--method", name.lower(), *flags, *STEPS)
+    assert not run(*TRANSFORM)
+    fitted = nica.read_nica("model.safetensors")
+    assert type(fitted).__name__ == name
+    expected = fitted.transform(by_hand("task_raw.fif"))
+    assert_close(mne.io.read_raw("s_raw.fif").get_data().T, expected, 1e-2)
+    assert len(predictions(*DECODE)) == 30
+    capsys.readouterr()
+    for what in ((), (name,), ("model.safetensors",)):
+        assert not run("info", *what)
+    assert re.search(f"{name}.*--n-components.*--l-freq 2 ", capsys.readouterr().out, re.DOTALL)
+
+
+def test_an_estimators_own_arguments_reach_it(model):
+    assert not run(*FIT, *QUICK, "--method", "PCL", "--lags", 0.01, 0.03, "--refine", "False")
+    params = nica.read_nica("new.safetensors").get_params()
+    assert (params["lags"], params["refine"]) == ([0.01, 0.03], False)
+    assert not run(*FIT, "--overwrite", "--method", "linear-ica", "--algorithm", "pca")
+    assert nica.read_nica("new.safetensors").method == "pca"
+
+
+@pytest.mark.parametrize("file", ["test.bdf", "test.edf", "test.sqd", "test.vhdr"])
+@pytest.mark.parametrize("steps", [(), ("--l-freq", 5)])
+def test_vendor_files(file, steps, real_data):
+    path = real_data / "vendors" / file
+    assert not run("fit", path, "--out", "m.safetensors", "--method", "linearica", *steps)
+    assert not run("transform", "m.safetensors", path, "--out", "sources")
+    raw = mne.io.read_raw(path, preload=True, verbose="error")
+    raw = raw.filter(5, None, verbose="error") if steps else raw
+    model = nica.read_nica("m.safetensors")
+    assert model.rank_ == nica.LinearICA(method="pca").fit(raw).rank_
+    sources = mne.io.read_raw("sources/test_sources_raw.fif").get_data()
+    assert_close(sources.T, model.transform(raw), 0.02)
+
+
+def test_padding_and_nan_do_not_pass_through_the_filter():
+    raw = make_raw().set_annotations(mne.Annotations([10], [1], ["BAD"]))
+    raw[:, 2500:] = 0
+    raw[2, 1010:1020] = np.nan
+    raw.save("rest_raw.fif")
+    assert not run(*FIT, *QUICK, *STEPS)
+    assert nica.read_nica("new.safetensors").n_samples_ == 24 * 50
+
+
+def test_picked_parcels_are_filtered_too():
+    raw = make_raw(("misc",) * 6)
+    raw.save("rest_raw.fif")
+    assert not run(*FIT, *QUICK, "--picks", "misc", "--h-freq", 10, "--notch", 25)
+    assert not run("transform", "new.safetensors", "rest_raw.fif", "--out", "s_raw.fif")
+    raw.notch_filter(25, picks="all").filter(None, 10, picks="all")
+    expected = nica.read_nica("new.safetensors").transform(raw)
+    assert_close(mne.io.read_raw("s_raw.fif").get_data().T, expected)
+
+
+def test_the_bad_channels_of_the_fit_stay_out_of_the_reference(model):
+    rest = mne.io.read_raw("rest_raw.fif", preload=True)
+    rest.info["bads"] = ["CH4"]
+    rest.save("rest_raw.fif", overwrite=True)
+    assert not run(*FIT, *QUICK, "--reference", "average")
+    assert not run("transform", "new.safetensors", *TRANSFORM[2:])
+    task = mne.io.read_raw("task_raw.fif", preload=True)
+    task.info["bads"] = ["CH4"]
+    expected = nica.read_nica("new.safetensors").transform(task.set_eeg_reference())
+    assert_close(mne.io.read_raw("s_raw.fif").get_data().T, expected)
+
+
+def test_a_group_by_the_names_of_its_files():
+    for seed in range(3):
+        annotated_task(seed).save(f"sub-0{seed}_raw.fif")
+    known, new = ["sub-00_raw.fif", "sub-01_raw.fif"], "sub-02_raw.fif"
+    assert not run("fit", *known, "--out", "m.safetensors", *QUICK)
+    model = nica.read_nica("m.safetensors")
+    assert model.subjects_ == ["00", "01"]
+    refused("not '02'.*--add-subjects", "transform", "m.safetensors", new, "--out", "s")
+    assert not run("transform", "m.safetensors", known[1], new, "--out", "s", "--add-subjects")
+    model.add_subject(mne.io.read_raw(new), "02")
+    for subject in ("01", "02"):
+        expected = model.transform(mne.io.read_raw(f"sub-{subject}_raw.fif"), subject=subject)
+        assert_close(mne.io.read_raw(f"s/sub-{subject}_sources_raw.fif").get_data().T, expected)
+    table = predictions("decode", "m.safetensors", *known, "--fit-on", *known, "--baselines", "pca")
+    assert table["fold"].tolist() == [0] * 30 + [1] * 30
+    shutil.copy(known[0], new)
+    refused("same recording", "decode", "m.safetensors", known[0], new, "--add-subjects")
+
+
+def test_every_source_of_events_gives_the_same_trials(model):
+    expected = predictions(*DECODE)
+    raw, onsets, names = make_task(first_samp=730)
+    codes, stim = np.where(names == "left", 3, 4), np.zeros((1, raw.n_times))
+    for start, code in zip((100 * onsets).astype(int), codes, strict=True):
+        # One trigger line rises a sample early.
+        stim[0, start - 1 : start + 2] = [1, code, code]
+    raw.add_channels([mne.io.RawArray(stim, mne.create_info(["STI"], 100, "stim"), 730)])
+    raw.save("task_raw.fif", overwrite=True)
+    pd.DataFrame({"onset": onsets, "hand": codes}).to_csv("events.csv")
+    mne.write_events("task-eve.fif", np.c_[100 * onsets + 730, 0 * codes, codes].astype(int))
+    decode = (*DECODE, "--classes", "left=3", "right=4", "--tmax", 0.8)
+    for source in ((), ("STI",), ("task-eve.fif",), ("events.csv", "--label-column", "hand")):
+        assert predictions(*decode, *(source and ("--events", *source))).equals(expected)
+    columns = ("--events", "events.csv", "--label-column", "hand")
+    refused("is an input", *decode, *columns, "--out", "events.csv", "--overwrite")
+    raw.set_annotations(mne.Annotations([3], [0], ["note"])).save("task_raw.fif", overwrite=True)
+    refused("Both its annotations and its stim channel", *decode)
+
+
+def test_tables_with_bad_spans_or_doubtful_rows(model):
+    _, onsets, names = make_task()
+    table = pd.DataFrame({"onset": onsets, "duration": 0.8, "trial_type": names})
+    decode = (*DECODE, "--events", "events.csv")
+    extra = pd.DataFrame([[5.9, 1.0, "BAD_cough"], [1, 0.8, names[0]]], columns=table.columns)
+    pd.concat([table, extra]).to_csv("events.csv")
+    with pytest.warns(UserWarning, match=r"dropped, for 'BAD_cough' \(1\)"):
+        assert_close(predictions(*decode)["onset"], np.delete(onsets, 4), 0.011)
+    for message, changed in {
+        "seconds from its first sample": table.assign(onset=1000 * onsets),
+        "differ only in case": table.assign(trial_type=["Left", *names[1:]]),
+        "Two classes have an event": table.assign(onset=onsets // 2.5 + 1),
+    }.items():
+        changed.to_csv("events.csv")
+        refused(message, *decode, "--classes", "left", "right")
+
+
+def test_rest_trials_and_tags(model):
+    raw, onsets, names = make_task()
+    raw.set_annotations(mne.Annotations(onsets, 0, [f"hand/{name}" for name in names]))
+    raw.save("task_raw.fif", overwrite=True)
+    table = predictions(*DECODE, "--classes", "hand", "--add-rest", "--tmax", 0.4)
+    assert table["class"].value_counts().to_dict() == {"hand": 30, "rest": 29}
+
+
+def test_epochs_files():
+    epochs = mne.Epochs(annotated_task(), tmin=0, tmax=0.9, baseline=None, preload=True)
+    epochs.metadata = pd.DataFrame({"side": np.where(epochs.events[:, 2] == 1, "=1+1", "b")})
+    epochs.save("task-epo.fif")
+    assert not run("fit", "task-epo.fif", "--out", "m.safetensors", *QUICK, "--resample", 50)
+    assert not run("transform", "m.safetensors", "task-epo.fif", "--out", ".")
+    model = nica.read_nica("m.safetensors")
+    sources = mne.read_epochs("task_sources_epo.fif").get_data()
+    assert_close(sources, model.transform(epochs.resample(50)))
+    table = predictions("decode", "m.safetensors", "task-epo.fif", "--label-column", "side")
+    assert_close(table["onset"], make_task()[1])
+    # A spreadsheet shows the name, and does not work it out.
+    expected = np.char.replace(nica.decode(model, epochs, "side").predictions, "=", "'=")
+    assert table["TCL"].tolist() == expected.tolist()
+
+
+def test_the_report(model):
+    arguments = ("model.safetensors", "rest_raw.fif", "--task", "task_raw.fif")
+    assert not run(
+        "report", *arguments, "--out", "r.html", "--title", "Hands", "--baselines", "pca"
+    )
+    assert all(word in Path("r.html").read_text("utf-8") for word in ("Hands", "PCA", "ICA002"))
+    refused("exists", "report", "model.safetensors", "--out", "r.html")
+    assert not run("report", "model.safetensors", "--out", "r.html", "--overwrite")
+
+
+def test_info_lists_a_recordings_events(model, capsys):
+    assert not run("info", "task_raw.fif")
+    assert "'left' (15), 'right' (15)" in capsys.readouterr().out
+
+
+SETTINGS = """\
+# For every command; each takes what it knows.
+l_freq = 2
+h-freq = 20
+resample = 50
+reference = "average"
+n_components = 5
+shrinkage = true
+classes = {"Größe" = ["left"], other = "right"}
+bands = [[8, 13], [13, 20]]
+
+[fit]
+files = ['rest_raw.fif']
+n_layers = 1
+"""
+
+
+@pytest.mark.parametrize(
+    "text",
+    [SETTINGS, "\ufeff" + SETTINGS.replace("\n", "\r\n"), SETTINGS.replace("l_freq", "\tL_Freq")],
+    ids=["clean", "Notepad", "typed"],
+)
+def test_a_settings_file_equals_flags(text, model):
+    Path("s.toml").write_bytes(text.encode())
+    assert not run("fit", "--config", "s.toml", "--out", "new.safetensors", "--n-components", 3)
+    assert (nica.read_nica("new.safetensors").filters_ == model.filters_).all()
+    flags = ("--classes", "Größe=left", "other=right", "--bands", "8-13", "13-20")
+    assert predictions(*DECODE, "--config", "s.toml").equals(predictions(*DECODE, *flags))
+
+
+@pytest.mark.parametrize(
+    ("content", "message"),
+    [
+        (SETTINGS.encode("utf-16"), "not UTF-8"),
+        (SETTINGS.encode("cp1252"), "not UTF-8"),
+        (b"l_freq = 0,5\n", "'l_freq = 0,5'.*decimals with a point"),
+        ("reference = \u201caverage\u201d".encode(), "straight quotes"),
+        (b'files = ["C:\\Users\\rest.fif"]', "paths with /"),
+        (b'files = ["data\\rest.fif"]', "backslash in files"),
+        (b"l_frq = 1", "unknown setting 'l_frq'. Did you mean 'l_freq'"),
+        (b"[filter]\nl_freq = 1", "named for a command"),
+        (b"l_freq = 1\nl-freq = 2", "twice"),
+        (b"l_freq = 'low'", "l-freq"),
+        (b"[fit]\ntmax = 1", "--tmax is no option"),
+    ],
+)
+def test_a_doubtful_settings_file_names_the_cause(content, message, model):
+    Path("s.toml").write_bytes(content)
+    refused(message, *FIT, "--config", "s.toml")

@@ -1,6 +1,7 @@
 """The files of a study: whose each is, where its events are, and how it is opened."""
 
 import re
+from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -60,6 +61,8 @@ def list_entries(
     if not files:
         raise ValueError("Name at least one recording.")
     paths = [path.expanduser().absolute() for path in files]
+    if twice := [path for path, count in Counter(paths).items() if count > 1]:
+        raise ValueError(f"{twice[0]} is given twice.")
     found = [re.match(r"sub-([a-zA-Z0-9+]+)[_.]", path.name) for path in paths]
     named = [match[1] for match in found if match]
     if subjects is None and len(set(named)) > 1 and len(named) < len(paths):

@@ -14,7 +14,7 @@ from nica_mne.decoding.results import Comparison
 from nica_mne.decoding.trials import gather
 from nica_mne.decoding.validation import Options, Validation
 from nica_mne.study.events import tally
-from nica_mne.study.models import fit_data
+from nica_mne.study.models import check_distinct, fit_data
 from nica_mne.study.prepared import Prepared
 from nica_mne.study.settings import Epoching, Scoring
 from nica_mne.study.trials import cut_trials
@@ -40,6 +40,7 @@ class Task:
     """Trials that are known to split into folds, which `run` checks before it trains."""
 
     def __init__(self, items: Sequence[Prepared], epoching: Epoching, scoring: Scoring) -> None:
+        check_distinct(items)
         self.items, self.epochs = map(list, zip(*cut_trials(items, epoching), strict=True))
         self._scoring = scoring
         people = [item.entry.subject for item in self.items]

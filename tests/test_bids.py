@@ -1,0 +1,210 @@
+"""``nica-mne run``: its derivatives, resuming, and noticing what changed."""
+
+import json
+import os
+import shutil
+import subprocess
+import sys
+import time
+from pathlib import Path
+
+import mne
+import mne_bids
+import pandas as pd
+import pytest
+from filelock import FileLock
+
+import nica_mne as nica
+from tests.commands import QUICK, make_bids, refused, run, snapshot
+from tests.helpers import assert_close
+
+RUN = ("run", "bids", "out", "--fit-task", "rest", "--decode-task", "hands", "--l-freq", 2, *QUICK)
+REST = Path("bids/sub-02/meg/sub-02_task-rest_meg.fif")
+
+
+@pytest.fixture(scope="module")
+def written(tmp_path_factory):
+    return make_bids(tmp_path_factory.mktemp("study") / "bids")
+
+
+@pytest.fixture
+def study(written, tmp_path, monkeypatch):
+    """A data set in the current folder. Reports, which are slow, are left empty."""
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr(nica, "make_report", lambda *_, **__: mne.Report())
+    shutil.copytree(written, "bids")
+
+
+def stamps(folder="out"):
+    files = (path for path in Path(folder).rglob("*") if path.is_file() and path.name != ".lock")
+    return {path.relative_to(folder).as_posix(): path.stat().st_mtime_ns for path in files}
+
+
+def redone(*arguments):
+    """Run, and name the results that were written."""
+    before = stamps()
+    assert not run(*arguments)
+    return {name for name, t in stamps().items() if before.get(name) != t and "work/" not in name}
+
+
+def table(name):
+    return pd.read_csv(name, sep="\t")
+
+
+def edit(path, old, new):
+    text = Path(path).read_text("utf-8")
+    assert old in text
+    Path(path).write_text(text.replace(old, new, 1), "utf-8")
+
+
+def test_a_run_equals_the_same_steps_in_python(study):
+    # A channel that is bad in the task alone must be left out of the fit too.
+    edit("bids/sub-02/meg/sub-02_task-hands_channels.tsv", "good", "bad")
+    before = snapshot("bids")
+    assert not run(*RUN)
+    assert snapshot("bids") == before
+
+    people, raws = ["01", "02", "03"], {"rest": [], "hands": []}
+    for task, own in raws.items():
+        for subject in people:
+            raw = mne_bids.read_raw_bids(mne_bids.BIDSPath(subject, task=task, root="bids"))
+            raw.info["bads"] = ["CH0"] * (subject == "02")
+            own.append(raw.load_data().filter(2, None))
+    model = nica.TCL(n_components=3, n_layers=1, random_state=0).fit(raws["rest"], subjects=people)
+    epochs = [mne.Epochs(raw, tmin=0, tmax=0.8, baseline=None) for raw in raws["hands"]]
+    expected = nica.compare(model, epochs, subjects=people)
+    assert_close(table("out/scores.tsv")["score"], [x.score for x in expected.values()])
+    assert_close(table("out/participant_scores.tsv")["TCL"], expected["TCL"].subject_scores)
+    assert table("out/recordings.tsv")["bad_channels"].count() == 2
+
+    (path,) = mne_bids.find_matching_paths("out", "02", tasks="hands", extensions=".fif")
+    sources = mne.io.read_raw(path.fpath).get_data().T
+    assert_close(sources, model.transform(raws["hands"][1], subject="02"), 2e-3)
+    origin = json.loads(path.fpath.with_suffix(".json").read_text())["Sources"][0]
+    assert Path("bids", origin.removeprefix("bids:raw:")).is_file()
+    assert json.loads(Path("out/dataset_description.json").read_text())["GeneratedBy"]
+
+
+def test_only_what_a_change_bears_on_is_redone(study):
+    everything = redone(*RUN)
+    results = {name for name in everything if "." in name[1:] and "/" not in name}
+    results -= {"model.safetensors", "dataset_description.json"}
+    assert not redone(*RUN)
+    os.utime(REST)
+    assert not redone(*RUN)
+    shutil.rmtree("out/work")
+    Path("out/report.html").unlink()
+    assert redone(*RUN) == {"report.html"}
+
+    refused("--tmax was not set, now 0.5. Add --overwrite", *RUN, "--tmax", 0.5)
+    refused("--h-freq was not set, now 20", *RUN, "--h-freq", 20)
+    assert redone(*RUN, "--tmax", 0.5, "--overwrite") == results
+
+    edit("bids/sub-03/meg/sub-03_task-hands_events.tsv", "left", "right")
+    assert "sub-03_task-hands_meg.fif changed" in run(*RUN, "--tmax", 0.5)
+    assert "model.safetensors" not in redone(*RUN, "--overwrite")
+    assert (table("out/predictions.tsv")["class"] == "right").sum() == 46
+
+    mne.io.read_raw(REST).load_data().crop(1).save(REST, overwrite=True)
+    assert "The model in out" in run(*RUN)
+    assert "model.safetensors" in redone(*RUN[:5], *QUICK, "--subjects", "sub-02", "--overwrite")
+    assert [path.name for path in Path("out").glob("sub-*/*/*.fif")] == [
+        "sub-02_task-rest_desc-nica_meg.fif"
+    ]
+    assert not Path("out/scores.tsv").exists()
+
+
+@pytest.mark.parametrize("damage", ["garbled", "missing", "broken link"])
+def test_an_unreadable_recording_stops_the_run_unless_skipped(damage, study):
+    REST.unlink()
+    if damage == "garbled":
+        REST.write_bytes(b"not a recording" * 20)
+    elif damage == "broken link":
+        REST.symlink_to("not-fetched")
+    message = run(*RUN)
+    assert "sub-02/meg/sub-02_task-rest_meg." in message
+    assert "--skip-unreadable" in message
+    assert not Path("out/model.safetensors").exists()
+    with pytest.warns(UserWarning, match="Skipped sub-02"):
+        assert not run(*RUN, "--skip-unreadable")
+    assert nica.read_nica("out/model.safetensors").subjects_ == ["01", "03"]
+    assert (
+        table("out/recordings.tsv").query("use == 'skipped'")["participant_id"].item() == "sub-02"
+    )
+    assert len(table("out/participant_scores.tsv")) == 3
+
+
+def test_mistakes_are_found_before_training(study, monkeypatch):
+    monkeypatch.setattr(nica.TCL, "fit", lambda *_, **__: pytest.fail("trained"))
+    refused("not a BIDS folder", "run", "bids/sub-01", *RUN[2:])
+    refused("--fit-task Rest matches no .* 'hands', 'rest'", *RUN[:4], "Rest")
+    refused("--subjects 1 matches no", *RUN, "--subjects", 1)
+    for out in ("bids", "bids/sub-01", "."):
+        refused("mix results with the data", "run", "bids", out, *RUN[3:], "--overwrite")
+    Path("other/work").mkdir(parents=True)
+    refused("from something else", "run", "bids", "other", *RUN[3:], "--overwrite")
+    assert "does not occur" in run(*RUN, "--classes", "left", "up")
+    Path("out/scores.tsv").write_text("mine")
+    refused("scores.tsv exists", *RUN)
+    with FileLock("out/.lock"):
+        refused("Another run", *RUN)
+    mne.io.read_raw(REST).load_data().resample(50).save(REST, overwrite=True)
+    assert f"{REST.name}: The sampling rate is 50 Hz" in run(*RUN)
+    shutil.copy(REST, str(REST).replace("_meg", "_proc-sss_meg"))
+    refused("'none', 'sss': choose one with --processing", *RUN)
+
+
+def test_an_interrupted_fit_is_not_taken_for_the_result(study, monkeypatch, capsys):
+    fit = nica.TCL._fit
+
+    def cut_short(self, *arguments):
+        fit(self, *arguments)
+        self.interrupted_ = True
+
+    with monkeypatch.context() as patch:
+        patch.setattr(nica.TCL, "_fit", cut_short)
+        assert run(*RUN) == 130
+    assert "best model so far is out/work/interrupted" in capsys.readouterr().err
+    assert nica.read_nica("out/work/interrupted.safetensors").interrupted_
+    assert "model.safetensors" in redone(*RUN)
+    assert not nica.read_nica("out/model.safetensors").interrupted_
+
+
+def test_real_eeg_killed_and_resumed_gives_the_same_results(real_data, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    for subject in (1, 2, 3):
+        for task, number in (("rest", 1), ("fists", 3)):
+            (file,) = mne.datasets.eegbci.load_data(
+                subject, number, path=real_data, update_path=False
+            )
+            path = mne_bids.BIDSPath(f"0{subject}", task=task, root="bids", datatype="eeg")
+            mne_bids.write_raw_bids(mne.io.read_raw(file), path, verbose="error")
+    flags = "--fit-task rest --decode-task fists --reference average --l-freq 8 --h-freq 30"
+    flags += " --resample 80 --n-components 6 --n-layers 2 --max-steps 100"
+    command = [sys.executable, "-c", "from nica_mne.cli.main import main; main()"]
+    finished = {}
+    # First while recordings are prepared, then while sources are written.
+    for pattern in ("work/sub-*/*.json", "sub-*/eeg/*.fif"):
+        with subprocess.Popen([*command, "run", "bids", "out", *flags.split()]) as process:
+            while len(list(Path("out").glob(pattern))) < 2:
+                assert process.poll() is None
+                time.sleep(0.01)
+            process.kill()
+        assert not Path("out/report.html").exists()
+        whole = {name: t for name, t in stamps().items() if "partial" not in name}
+        finished = whole | finished
+    assert "model.safetensors" in finished
+    assert not run("run", "bids", "out", *flags.split())
+    kept = [x for x in finished if x.endswith((".fif", ".safetensors")) and "work/" not in x]
+    kept += [x for x in finished if x.startswith("work/sub") and x.endswith(".json")]
+    assert all(stamps()[name] == finished[name] for name in kept)
+    assert "T1" in Path("out/report.html").read_text("utf-8")
+
+    monkeypatch.setattr(nica, "make_report", lambda *_, **__: mne.Report())
+    assert not run("run", "bids", "whole", *flags.split())
+    assert stamps("whole").keys() == stamps().keys()
+    for path in Path("whole").glob("*.tsv"):
+        assert path.read_bytes() == Path("out", path.name).read_bytes()
+    for path in Path("whole").glob("sub-*/eeg/*.fif"):
+        resumed = mne.io.read_raw(Path("out", *path.parts[1:]))
+        assert (mne.io.read_raw(path).get_data() == resumed.get_data()).all()
