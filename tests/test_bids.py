@@ -115,7 +115,7 @@ def test_only_what_a_change_bears_on_is_redone(study):
 
 
 @pytest.mark.parametrize("damage", ["garbled", "missing", "broken link"])
-def test_an_unreadable_recording_stops_the_run_unless_skipped(damage, study):
+def test_an_unreadable_recording_stops_the_run_unless_skipped(damage, study, capsys):
     REST.unlink()
     if damage == "garbled":
         REST.write_bytes(b"not a recording" * 20)
@@ -125,8 +125,8 @@ def test_an_unreadable_recording_stops_the_run_unless_skipped(damage, study):
     assert "sub-02/meg/sub-02_task-rest_meg." in message
     assert "--skip-unreadable" in message
     assert not Path("out/model.safetensors").exists()
-    with pytest.warns(UserWarning, match="Skipped sub-02"):
-        assert not run(*RUN, "--skip-unreadable")
+    assert not run(*RUN, "--skip-unreadable")
+    assert "Skipped sub-02" in capsys.readouterr().err
     assert nica.read_nica("out/model.safetensors").subjects_ == ["01", "03"]
     assert (
         table("out/recordings.tsv").query("use == 'skipped'")["participant_id"].item() == "sub-02"

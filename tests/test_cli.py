@@ -126,7 +126,7 @@ def test_a_mistake_gives_one_line_and_changes_nothing(arguments, message, model)
 def test_help_imports_no_science():
     script = (
         "import sys; from nica_mne.cli.main import app\n"
-        "for command in ('fit', 'transform', 'decode', 'report', 'run'): app.help_print([command])\n"
+        "for name in ('fit', 'transform', 'decode', 'report', 'run'): app.help_print([name])\n"
         "app.help_print([]); sys.exit('numpy' in sys.modules)"
     )
     subprocess.run([sys.executable, "-c", script], check=True, capture_output=True)
@@ -151,11 +151,11 @@ def test_commands_equal_the_same_steps_in_python(model):
     assert scores["sensors"] > 0.9
 
 
-def test_nothing_is_filtered_twice(model):
+def test_nothing_is_filtered_twice(model, capsys):
     task = by_hand("task_raw.fif")
     task.save("task_raw.fif", overwrite=True)
-    with pytest.warns(UserWarning, match="task_raw.fif: Not (high|low)-passed again"):
-        assert not run(*TRANSFORM)
+    assert not run(*TRANSFORM)
+    assert "task_raw.fif: Not high-passed again" in capsys.readouterr().err
     assert_close(mne.io.read_raw("s_raw.fif").get_data().T, model.transform(task))
 
 
@@ -187,6 +187,17 @@ def test_every_estimator_goes_through_the_commands(name, model, capsys):
     for what in ((), (name,), ("model.safetensors",)):
         assert not run("info", *what)
     assert re.search(f"{name}.*--n-components.*--l-freq 2 ", capsys.readouterr().out, re.DOTALL)
+
+
+def test_aux_reaches_the_fit_and_its_linear_form(model):
+    annotated_task(2).save("other_raw.fif")
+    fit = ("fit", "other_raw.fif", "--out", "m.safetensors", "--method", "gcl", *QUICK, *STEPS)
+    assert not run(*fit, "--aux", "annotations")
+    assert nica.read_nica("m.safetensors").aux_kind_ == "discrete"
+    baseline = ("--baselines", "linear-form", "--fit-on", "other_raw.fif")
+    table = predictions("decode", "m.safetensors", "task_raw.fif", *baseline)
+    assert table["GCL"].equals(table["linear form"])
+    refused("gives their labels away", "decode", "m.safetensors", "other_raw.fif")
 
 
 def test_an_estimators_own_arguments_reach_it(model):
@@ -281,14 +292,14 @@ def test_every_source_of_events_gives_the_same_trials(model):
     refused("Both its annotations and its stim channel", *decode)
 
 
-def test_tables_with_bad_spans_or_doubtful_rows(model):
+def test_tables_with_bad_spans_or_doubtful_rows(model, capsys):
     _, onsets, names = make_task()
     table = pd.DataFrame({"onset": onsets, "duration": 0.8, "trial_type": names})
     decode = (*DECODE, "--events", "events.csv")
     extra = pd.DataFrame([[5.9, 1.0, "BAD_cough"], [1, 0.8, names[0]]], columns=table.columns)
     pd.concat([table, extra]).to_csv("events.csv")
-    with pytest.warns(UserWarning, match=r"dropped, for 'BAD_cough' \(1\)"):
-        assert_close(predictions(*decode)["onset"], np.delete(onsets, 4), 0.011)
+    assert_close(predictions(*decode)["onset"], np.delete(onsets, 4), 0.011)
+    assert "dropped, for 'BAD_cough' (1)" in capsys.readouterr().err
     for message, changed in {
         "seconds from its first sample": table.assign(onset=1000 * onsets),
         "differ only in case": table.assign(trial_type=["Left", *names[1:]]),

@@ -260,6 +260,22 @@ def test_having_seen_the_trials_is_marked():
     assert "transductive" in repr(nica.compare(model, epochs))
 
 
+def test_labels_given_as_aux_are_refused():
+    seen, fresh = trials("induced"), trials("induced", seed=1)
+    model = nica.GCL(n_components=2, n_layers=1, random_state=0).fit(seen, aux="events")
+    for function in (nica.decode, nica.compare, nica.learning_curve, nica.decode_over_time):
+        with pytest.raises(ValueError, match="gives their labels away"):
+            function(model, seen)
+    options = {"baselines": ["linear form"], "fit_on": seen}
+    with pytest.raises(ValueError, match="needs fit_aux"):
+        nica.compare(model, fresh, **options)
+    ours, linear = nica.compare(model, fresh, fit_aux="events", **options).values()
+    assert ours.chosen == linear.chosen
+    assert ours.score == linear.score > 0.9
+    with pytest.raises(ValueError, match="aux does not follow"):
+        nica.component_stability(model, seen)
+
+
 def test_compare_runs_every_baseline_on_the_same_folds():
     rest, epochs = (
         mne.io.RawArray(np.hstack(trials("induced", seed=1).get_data()), INFO),

@@ -15,6 +15,11 @@ from nica_mne.core.stretches import Stretches, indices, lengths
 from nica_mne.estimators.base import BaseICA
 
 
+def was_given_aux(model: BaseICA) -> bool:
+    """Tell whether the recordings alone are not enough to fit the model again."""
+    return getattr(model, "aux_kind_", "time") != "time"
+
+
 @dataclass(frozen=True)
 class Refits:
     """One person's good samples, and an unfitted model with all defaults settled as they were."""
@@ -29,6 +34,11 @@ class Refits:
         check_is_fitted(model)
         if model.subjects_ is not None and len(model.subjects_) > 1:
             raise ValueError("Controls refit one person: pass a model fitted without subjects.")
+        if was_given_aux(model):
+            raise ValueError(
+                "Controls refit on variants of the data, which aux does not follow. They take a "
+                "model fitted with time as its aux."
+            )
         found = survey(as_recordings(X), model.picks, linear=True)
         sensors, info = found.sensors, None
         if sensors.conditions is not None:

@@ -11,7 +11,7 @@ from nica_mne.core.metrics import matched_correlations
 from nica_mne.core.stretches import from_mask
 from nica_mne.estimators.arguments import check_count, generator
 from nica_mne.estimators.base import BaseICA
-from nica_mne.estimators.jobs import run_jobs
+from nica_mne.estimators.jobs import run_batched
 
 
 def component_stability(
@@ -33,7 +33,7 @@ def component_stability(
     first = np.arange(len(data)) < len(data) // 2
     parts = [bounds] * n_seeds + [from_mask(half, bounds[:, 0]) for half in (first, ~first)]
     seeds = generator(random_state).integers(2**31, size=len(parts)).tolist()
-    fits = run_jobs(partial(refits.fit, data), list(zip(parts, seeds, strict=True)), n_jobs)
+    fits = run_batched(partial(refits.fit, data), list(zip(parts, seeds, strict=True)), n_jobs)
     own = model.source_stretches(X).data
     sources = [fit.transform(data) for fit in fits]
     matches, sizes = zip(*(matched_correlations(own, other) for other in sources), strict=True)

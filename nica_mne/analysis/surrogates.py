@@ -7,7 +7,7 @@ import numpy as np
 
 from nica_mne.analysis.refits import Refits
 from nica_mne.estimators.arguments import check_count, generator
-from nica_mne.estimators.jobs import run_jobs
+from nica_mne.estimators.jobs import run_batched
 from nica_mne.estimators.nonlinear import NonlinearICA
 
 
@@ -35,21 +35,21 @@ def surrogate_test(
 ) -> SurrogateTest:
     """Repeat the whole fit on ``X`` and on surrogates of it.
 
-    `TCL` and `HMMNICA` get phase-randomised data, which keep all spectra and cross-spectra but are
-    stationary. `PCL` gets data shuffled in time, which keep the distribution of the samples.
+    Methods that need nonstationarity get phase-randomised data, which keep all spectra and
+    cross-spectra. `PCL` gets data shuffled in time, which keep the distribution of the samples.
     Every fit makes a quick form of this check with its demixer frozen, in ``identified_``.
 
     Parameters
     ----------
-    model : TCL | PCL | HMMNICA
+    model : estimator
         Fitted to ``X``.
     n_surrogates : int
         The smallest p-value is ``1 / (n_surrogates + 1)``.
     """
     if not isinstance(model, NonlinearICA):
         raise TypeError(
-            f"surrogate_test takes TCL, PCL or HMMNICA, got {type(model).__name__}. For a linear "
-            "model, give one of them n_layers=1."
+            f"surrogate_test takes a method with a held-out score, got {type(model).__name__}. "
+            "For a linear model, give one such as TCL n_layers=1."
         )
     check_count("n_surrogates", n_surrogates, 1)
     refits = Refits.of(model, X)
@@ -60,5 +60,5 @@ def surrogate_test(
         return float(refits.fit(data, stretches.bounds, int(rng.integers(2**31))).score_)
 
     streams = generator(random_state).spawn(n_surrogates + 1)
-    real, *nulls = run_jobs(score, [(rng, i == 0) for i, rng in enumerate(streams)], n_jobs)
+    real, *nulls = run_batched(score, [(rng, i == 0) for i, rng in enumerate(streams)], n_jobs)
     return SurrogateTest(real, np.array(nulls), assumption.null)

@@ -3,6 +3,7 @@
 from collections.abc import Mapping, Sequence
 from typing import Any, Literal
 
+from nica_mne.analysis.refits import was_given_aux
 from nica_mne.decoding.baselines import FITTED, FROM_SENSORS, unfitted_baseline
 from nica_mne.decoding.results import Comparison, Decoding
 from nica_mne.decoding.signals import has_seen, sensor_signals, source_signals, unwrap
@@ -57,6 +58,7 @@ def compare(
     baselines: Sequence[str] | Literal["all"] = ("sensors",),
     fit_on: Any = None,
     fit_subjects: Any = None,
+    fit_aux: Any = None,
     **options: Any,
 ) -> Comparison:
     """Decode from several models and baselines, on the same folds.
@@ -68,8 +70,9 @@ def compare(
     baselines : list of str | "all"
         Of "sensors", "tangent space" and "CSP" and, given ``fit_on``, "PCA", "linear ICA",
         "linear form" (the first model with ``n_layers=1``) and "untrained network".
-    fit_on, fit_subjects
-        The data that the models were fitted on and, for a group, their ``subjects``.
+    fit_on, fit_subjects, fit_aux
+        The data that the models were fitted on; for a group, their ``subjects``; and the first
+        model's ``aux``, which its linear form needs.
 
     The other arguments are those of `decode`. Permutation tests run for the models alone.
     """
@@ -77,14 +80,17 @@ def compare(
     first = next(iter(named.values()))
     chosen = _check_baselines(baselines, fit_on, named)
     validation = Validation(gather(epochs, y, groups, subjects), Options(**options), first.sfreq_)
-    results = {name: _decode(model, validation, permute=True) for name, model in named.items()}
     if fit_subjects is None and first.subjects_ is not None and set(chosen) & set(FITTED):
         raise ValueError(
             "The baselines of a group model need fit_subjects, one for each of fit_on."
         )
+    if "linear form" in chosen and was_given_aux(first) and fit_aux is None:
+        raise ValueError("The baseline 'linear form' needs fit_aux, the aux of the model's fit.")
+    results = {name: _decode(model, validation, permute=True) for name, model in named.items()}
     for name in (name for name in chosen if name in FITTED):
         if (baseline := unfitted_baseline(name, first)) is not None:
-            baseline.fit(fit_on, subjects=fit_subjects)
+            own = {"aux": fit_aux} if name == "linear form" and was_given_aux(first) else {}
+            baseline.fit(fit_on, subjects=fit_subjects, **own)
             _add_people(baseline, validation)
             results[name] = _decode(baseline, validation, permute=False)
     if plain := [name for name in chosen if name in FROM_SENSORS]:

@@ -27,6 +27,7 @@ def unfitted_baseline(name: str, model: BaseICA) -> BaseICA | None:
         "n_components": model.n_components_,
         "picks": model.picks,
         "sfreq": model.sfreq,
+        "max_samples": model.max_samples,
         "random_state": 0,
         "verbose": "warning",
     }

@@ -1,6 +1,6 @@
 """The time courses that are decoded: a model's sources, or the sensors themselves."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import partial
 from typing import Any
@@ -14,10 +14,10 @@ from sklearn.utils.validation import check_is_fitted
 from nica_mne.adapters.export import to_array
 from nica_mne.adapters.group import shared_channels
 from nica_mne.adapters.recordings import Recording
-from nica_mne.adapters.reduce import Survey, survey
+from nica_mne.adapters.reduce import Survey, survey_people
 from nica_mne.decoding.trials import Trials
 from nica_mne.estimators.base import BaseICA
-from nica_mne.estimators.jobs import run_jobs
+from nica_mne.estimators.jobs import run_batched
 
 
 @dataclass(frozen=True)
@@ -28,13 +28,13 @@ class Signals:
     """
 
     read: Callable[..., np.ndarray]
-    jobs: list[tuple[Any, ...]]
+    jobs: Sequence[tuple[Any, ...]]
     n_jobs: int | None
 
     def each(self, take: Callable[[np.ndarray], Any]) -> list[Any]:
         """Give what ``take`` makes of each recording's signals."""
         read = self.read
-        return run_jobs(lambda *job: take(read(*job)), self.jobs, self.n_jobs)
+        return run_batched(lambda *job: take(read(*job)), self.jobs, self.n_jobs)
 
 
 def unwrap(model: Any) -> BaseICA:
@@ -50,12 +50,14 @@ def unwrap(model: Any) -> BaseICA:
 
 
 def source_signals(model: BaseICA, trials: Trials, n_jobs: int | None) -> Signals:
-    """Give the model's sources."""
+    """Give the model's sources, unless its fit was told these trials' labels."""
+    inputs = _inputs(model, trials)
+    model.check_labels(inputs, trials.labels)
 
     def read(recording: Recording, subject: Any) -> np.ndarray:
         return model.transform(recording, subject=subject).astype(np.float32)
 
-    return Signals(read, _inputs(model, trials), _readers(trials, n_jobs))
+    return Signals(read, inputs, _readers(trials, n_jobs))
 
 
 def has_seen(model: BaseICA, trials: Trials, n_jobs: int | None) -> bool:
@@ -64,7 +66,7 @@ def has_seen(model: BaseICA, trials: Trials, n_jobs: int | None) -> bool:
     def seen(recording: Recording, subject: Any) -> bool:
         return model.has_seen(recording, subject=subject)
 
-    return any(run_jobs(seen, _inputs(model, trials), _readers(trials, n_jobs)))
+    return any(run_batched(seen, _inputs(model, trials), _readers(trials, n_jobs)))
 
 
 def sensor_signals(trials: Trials, picks: Any, n_jobs: int | None) -> Signals:
@@ -73,7 +75,7 @@ def sensor_signals(trials: Trials, picks: Any, n_jobs: int | None) -> Signals:
     people: dict[Any, list[Recording]] = {subject: [] for subject in subjects}
     for recording, subject in zip(trials.recordings, subjects, strict=True):
         people[subject].append(recording)
-    found = run_jobs(survey, [(own, picks, True) for own in people.values()], n_jobs)
+    found = survey_people(list(people.values()), picks, True, n_jobs)
     surveys = dict(zip(people, found, strict=True))
     read = partial(_read_sensors, shared_channels(found) if len(found) > 1 else None)
     jobs = [(r, surveys[subject]) for r, subject in zip(trials.recordings, subjects, strict=True)]
@@ -87,7 +89,7 @@ def _read_sensors(channels: list[str] | None, recording: Recording, found: Surve
     return to_array(recording, np.concatenate(chunks))
 
 
-def _inputs(model: BaseICA, trials: Trials) -> list[tuple[Any, ...]]:
+def _inputs(model: BaseICA, trials: Trials) -> list[tuple[Recording, Any]]:
     if trials.subjects is None or model.subjects_ is None:
         return [(recording, None) for recording in trials.recordings]
     return list(zip(trials.recordings, trials.subjects, strict=True))

@@ -107,11 +107,7 @@ def _number(values: Any) -> np.ndarray:
 def _event_names(recordings: Sequence[Recording]) -> np.ndarray:
     if recordings[0].inst is None:
         raise ValueError("An array has no events: pass its trials' labels as y.")
-    names = []
-    for recording in recordings:
-        known = {code: name for name, code in recording.inst.event_id.items()}
-        names += [known[code] for code in recording.inst.events[:, 2]]
-    return np.array(names)
+    return np.array([name for recording in recordings for name in recording.event_names])
 
 
 def _per_trial(

@@ -28,7 +28,7 @@ from nica_mne.estimators.arguments import (
     check_positive,
     generator,
 )
-from nica_mne.estimators.jobs import run_jobs
+from nica_mne.estimators.jobs import run_batched
 
 _BLOCK_DESIGN, _USUAL_PERMUTATIONS = 3, 199
 _LABELLINGS_A_JOB = 50
@@ -123,7 +123,7 @@ class Validation:
         splits = [(fold, self._inner(fold)) for fold in folds]
         jobs = [(*split, batch) for batch in batches for split in splits]
         work = partial(_run_fold, features, labels, self.options.C)
-        outcomes = run_jobs(work, jobs, self.options.n_jobs)
+        outcomes = run_batched(work, jobs, self.options.n_jobs)
         predicted, fold_of = np.empty_like(labels), np.empty_like(trials.labels)
         for (fold, _, batch), (guesses, _) in zip(jobs, outcomes, strict=True):
             predicted[batch, fold.test] = guesses

@@ -11,6 +11,7 @@ import numpy as np
 import pandas as pd
 
 from nica_mne.adapters.channels import listed
+from nica_mne.adapters.recordings import Recording
 from nica_mne.study.event_table import read_event_table
 
 _NOT_EVENTS = ("BAD", "EDGE", "BOUNDARY", "NEW SEGMENT/")
@@ -20,26 +21,10 @@ def read_events(inst: Any, source: str | Path, label_column: str | None) -> mne.
     """Read events from "auto", "annotations", "stim", a channel's name or a file."""
     if isinstance(inst, mne.BaseEpochs):
         return _of_epochs(inst, source, label_column)
-    if isinstance(source, Path):
-        return _from_file(inst, source, label_column)
-    if label_column is not None:
-        raise ValueError("--label-column is for event tables: name one with --events.")
-    if source == "auto":
-        found = [events for events in own_events(inst).values() if len(events)]
-        if len(found) > 1:
-            raise ValueError(
-                "Both its annotations and its stim channel hold events. Choose with --events "
-                "annotations or --events stim."
-            )
-    elif source in ("annotations", "stim"):
-        found = [_from_stim(inst, None) if source == "stim" else _from_annotations(inst)]
-    elif source in inst.ch_names:
-        found = [_from_stim(inst, source)]
-    else:
-        raise ValueError(f"--events {source} is not 'annotations', 'stim', a channel or a file.")
-    if not found or not len(found[0]):
-        raise ValueError("No events were found. Name a stim channel or a table with --events.")
-    return found[0]
+    events = _of_raw(inst, source, label_column)
+    # On whole samples, the same event gives the same trial however its source rounds it.
+    events.onset[:] = np.round(events.onset * inst.info["sfreq"]) / inst.info["sfreq"]
+    return events
 
 
 def own_events(inst: Any) -> dict[str, mne.Annotations]:
@@ -60,6 +45,29 @@ def tally(names: Any, most: int = 20) -> str:
     counts = pd.Series(list(names), dtype=object).value_counts().sort_index()
     words = [f"{name!r} ({count})" for name, count in counts.items()]
     return ", ".join(words[:most]) + (f" and {len(words) - most} more" if words[most:] else "")
+
+
+def _of_raw(raw: mne.io.BaseRaw, source: str | Path, label_column: str | None) -> mne.Annotations:
+    if isinstance(source, Path):
+        return _from_file(raw, source, label_column)
+    if label_column is not None:
+        raise ValueError("--label-column is for event tables: name one with --events.")
+    if source == "auto":
+        found = [events for events in own_events(raw).values() if len(events)]
+        if len(found) > 1:
+            raise ValueError(
+                "Both its annotations and its stim channel hold events. Choose with --events "
+                "annotations or --events stim."
+            )
+    elif source in ("annotations", "stim"):
+        found = [_from_stim(raw, None) if source == "stim" else _from_annotations(raw)]
+    elif source in raw.ch_names:
+        found = [_from_stim(raw, source)]
+    else:
+        raise ValueError(f"--events {source} is not 'annotations', 'stim', a channel or a file.")
+    if not found or not len(found[0]):
+        raise ValueError("No events were found. Name a stim channel or a table with --events.")
+    return found[0]
 
 
 def _from_annotations(raw: mne.io.BaseRaw) -> mne.Annotations:
@@ -99,8 +107,7 @@ def _of_epochs(epochs: mne.BaseEpochs, source: str | Path, column: str | None) -
     """Name each epoch; its onset is its number."""
     if source != "auto":
         raise ValueError("Epochs bring their own events: leave out --events.")
-    known = {code: name for name, code in epochs.event_id.items()}
-    names = [known[code] for code in epochs.events[:, 2]]
+    names = Recording(epochs).event_names
     if column is not None:
         table = pd.DataFrame() if epochs.metadata is None else epochs.metadata
         if column not in table or table[column].isna().any():

@@ -14,7 +14,6 @@ from nica_mne.adapters.conditions import Conditions
 from nica_mne.adapters.recordings import Recording
 from nica_mne.estimators.reading import estimator_class, estimator_names
 from nica_mne.study.entries import Entry
-from nica_mne.study.ledger import fingerprint
 from nica_mne.study.prepared import Prepared, blaming
 from nica_mne.study.settings import Method, Preparation, flag
 
@@ -84,16 +83,12 @@ def fit_model(
     """
     subjects = [item.entry.subject for item in items] if group else None
     options: dict[str, Any] = {} if aux is None else {"aux": aux}
-    steps = asdict(items[0].steps)
-    if "checkpoint" in inspect.signature(model.fit).parameters:
-        inputs = [(item.digest, item.bads) for item in items]
-        key = fingerprint([type(model).__name__, model.get_params(), aux, steps, inputs, subjects])
-        options["checkpoint"] = folder / f"checkpoint-{key}"
     recordings = [item.open() for item in items]
     with mne.use_log_level("info"):
-        model.fit(recordings, subjects=subjects, **options)
-    bads = {item.entry.subject: item.bads for item in items}
-    model.preparation_ = {**steps, "bads_by_person": list(bads.values())}
+        model.fit(recordings, subjects=subjects, checkpoint=folder / "checkpoint", **options)
+    bads = list({item.entry.subject: item.bads for item in items}.values())
+    stored = asdict(items[0].steps) | options | {"bads_by_person": any(bads) and bads}
+    model.preparation_ = {name: value for name, value in stored.items() if value}
     unfinished = folder / "interrupted.safetensors"
     if model.interrupted_:
         model.save(unfinished, overwrite=True)
@@ -112,7 +107,9 @@ def fit_data(model: Any, items: Sequence[Prepared]) -> tuple[list[Any] | None, l
 def preparation_of(model: Any, given: Preparation, already: bool) -> Preparation:
     """Give the steps of the model's fit; for one fitted in Python, those ``given``."""
     if model.preparation_ is not None:
-        stored = Preparation(**{f.name: model.preparation_[f.name] for f in fields(Preparation)})
+        stored = Preparation(
+            **{f.name: model.preparation_.get(f.name) for f in fields(Preparation)}
+        )
         for name, value in asdict(given).items():
             if value not in (None, fitted := getattr(stored, name)):
                 raise ValueError(

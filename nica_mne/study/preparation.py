@@ -84,7 +84,7 @@ def _guard_gaps(raw: mne.io.BaseRaw, recording: Recording, good: np.ndarray) -> 
     """Keep a filter from spreading NaN, and from making padding look like a quiet signal."""
     unmarked = recording.annotated[0].copy()
     if not unmarked.all():
-        raw.apply_function(np.nan_to_num, "all", posinf=0, neginf=0)
+        raw.apply_function(lambda x: np.nan_to_num(x, posinf=0, neginf=0), "all")
     unmarked[indices(good)] = False
     spans, sfreq = from_mask(unmarked), raw.info["sfreq"]
     if len(spans):

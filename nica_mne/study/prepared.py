@@ -14,7 +14,7 @@ import mne
 from joblib import effective_n_jobs
 
 from nica_mne import __version__
-from nica_mne.estimators.jobs import run_jobs
+from nica_mne.estimators.jobs import run_batched
 from nica_mne.study.entries import Entry
 from nica_mne.study.events import is_event, read_events
 from nica_mne.study.ledger import digest, fingerprint
@@ -92,7 +92,7 @@ def prepare_all(
     skipped: dict[Entry, str] = {}
 
     def attempt(work: Callable[[Any], Prepared], items: Mapping[Entry, Any]) -> list[Prepared]:
-        outcomes = run_jobs(partial(_attempt, work), [(item,) for item in items.values()])
+        outcomes = run_batched(partial(_attempt, work), [(item,) for item in items.values()])
         results = dict(zip(items, (result for result, _ in outcomes), strict=True))
         skipped.update({e: result for e, result in results.items() if isinstance(result, str)})
         if skipped and (not skip or len(skipped) == len(entries)):

@@ -7,7 +7,7 @@ from typing import Any
 
 import nica_mne
 from nica_mne.decoding.results import Comparison
-from nica_mne.estimators.jobs import run_jobs
+from nica_mne.estimators.jobs import run_batched
 from nica_mne.study.models import fit_data, subject_for
 from nica_mne.study.outputs import atomic
 from nica_mne.study.prepared import Prepared, blaming
@@ -21,7 +21,7 @@ def write_model(path: Path, model: Any) -> None:
 
 def write_sources(model: Any, targets: Sequence[tuple[Prepared, Path]]) -> None:
     """Save each recording's sources as FIF."""
-    run_jobs(partial(_write_sources, model), [(item, path.absolute()) for item, path in targets])
+    run_batched(partial(_write_sources, model), [(item, path.absolute()) for item, path in targets])
 
 
 def write_report(

@@ -58,6 +58,7 @@ class Task:
         baselines, options = check_scoring(self._scoring, bool(fit_on))
         if set(baselines) & set(FITTED):
             options["fit_on"], options["fit_subjects"] = fit_data(model, fit_on)
+            options["fit_aux"] = (model.preparation_ or {}).get("aux")
         groups, subjects = self._scoring.groups, self._subjects
         return compare(
             model, self.epochs, groups=groups, subjects=subjects, baselines=baselines, **options

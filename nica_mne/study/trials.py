@@ -11,7 +11,7 @@ import numpy as np
 
 from nica_mne.adapters.channels import listed
 from nica_mne.adapters.rest import add_rest_events
-from nica_mne.estimators.jobs import run_jobs
+from nica_mne.estimators.jobs import run_batched
 from nica_mne.study.events import is_event, tally
 from nica_mne.study.prepared import Prepared, blaming
 from nica_mne.study.settings import Epoching
@@ -26,7 +26,7 @@ def cut_trials(items: Sequence[Prepared], epoching: Epoching) -> list[tuple[Prep
     names = [name for item in items for name in item.events.description[is_event(item.events)]]
     class_of = _classes(names, epoching.classes, epoching.add_rest)
     window = _window(items, class_of, epoching)
-    cut = run_jobs(partial(_cut, class_of, epoching, window), [(item,) for item in items])
+    cut = run_batched(partial(_cut, class_of, epoching, window), [(item,) for item in items])
     kept = [(item, epochs) for item, epochs in zip(items, cut, strict=True) if epochs is not None]
     causes = [
         log[0] for _, epochs in kept for log in epochs.drop_log if log and log[0] != "IGNORED"
