@@ -119,8 +119,8 @@ def _train(
         desc=name, disable=not settings.show_progress, unit=" steps", leave=False
     ) as progress:
         attempts = [
-            _Attempt(recipe, filters, linear, settings, rng, progress)
-            for filters in recipe.subspaces(linear)
+            _Attempt(recipe, filters, start, settings, rng, progress)
+            for filters, start in recipe.starts(linear)
         ]
         best = attempts[0]
         try:
@@ -131,25 +131,22 @@ def _train(
 
 
 class _Attempt:
-    """A network on the subspace ``filters``, starting as the linear form there."""
+    """A network on the outputs of ``filters``, starting as the linear map ``start``."""
 
     def __init__(
         self,
         recipe: Recipe,
         filters: np.ndarray,
-        linear: np.ndarray,
+        start: np.ndarray,
         settings: Settings,
         rng: np.random.Generator,
         progress: tqdm,
     ) -> None:
-        model, self.n_components = recipe.model, len(linear)
+        model, self.n_components = recipe.model, len(start)
         self.recipe, self.filters, self.rng = recipe, filters, rng
-        self.usual = settings.max_steps or recipe.usual_steps(len(linear))
+        self.usual = settings.max_steps or recipe.usual_steps(len(start))
         self.most = settings.max_steps or _EXTENSION * self.usual
         inputs = Demixer(filters)(model.stretches.data)
-        start = linear @ filters[: len(linear), : linear.shape[1]].T
-        if np.linalg.norm(start, axis=1).min() < 0.99 * np.linalg.norm(linear, axis=1).min():
-            start = model.sketch(np.ascontiguousarray(inputs[:, : len(linear)]), len(linear))
         inputs = inputs if model.context is None else np.hstack([inputs, model.context])
         start = np.pad(start, [(0, 0), (0, inputs.shape[1] - len(start))])
         network, head = recipe.begin(inputs, start, settings.n_restarts, rng)

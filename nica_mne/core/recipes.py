@@ -25,12 +25,19 @@ class Recipe:
 
     objective: ClassVar[Objective] = "likelihood"
 
-    def subspaces(self, linear: np.ndarray) -> list[np.ndarray]:
-        """Give the orthonormal subspaces of the white data on which to try a network."""
+    def starts(self, linear: np.ndarray) -> list[tuple[np.ndarray, np.ndarray]]:
+        """Give the inputs on which to try a network, each with the linear form there.
+
+        The inputs are orthonormal filters of the white data. The linear form is a square matrix
+        that takes the leading ones.
+        """
         leading, own = np.eye(*linear.shape), np.linalg.qr(linear.T)[0].T
         # A flow is square. Where sources lie on a curved sheet, the linear filters are drawn to
         # its curvature, and it is the leading principal components that map it one to one.
-        return [own] if np.linalg.svd(own @ leading.T)[1].min() > 0.95 else [own, leading]
+        if np.linalg.svd(own @ leading.T)[1].min() > 0.95:
+            return [(own, linear @ own.T)]
+        signal = np.ascontiguousarray(self.model.stretches.data[:, : len(linear)])
+        return [(own, linear @ own.T), (leading, self.model.sketch(signal, len(linear)))]
 
     def begin(
         self, inputs: np.ndarray, start: np.ndarray, n_restarts: int, rng: np.random.Generator
@@ -73,8 +80,9 @@ class Contrastive(Recipe):
 
     objective = "contrastive"
 
-    def subspaces(self, linear: np.ndarray) -> list[np.ndarray]:
-        return [widen(linear, linear.shape[1])]
+    def starts(self, linear: np.ndarray) -> list[tuple[np.ndarray, np.ndarray]]:
+        own = np.linalg.qr(linear.T)[0].T
+        return [(_widen(own, linear.shape[1]), linear @ own.T)]
 
     def begin(
         self, inputs: np.ndarray, start: np.ndarray, n_restarts: int, rng: np.random.Generator
@@ -88,8 +96,9 @@ class Variational(Recipe):
 
     objective = "variational"
 
-    def subspaces(self, linear: np.ndarray) -> list[np.ndarray]:
-        return [widen(own, self.model.stretches.data.shape[1]) for own in super().subspaces(linear)]
+    def starts(self, linear: np.ndarray) -> list[tuple[np.ndarray, np.ndarray]]:
+        n_dims = self.model.stretches.data.shape[1]
+        return [(_widen(basis, n_dims), start) for basis, start in super().starts(linear)]
 
     def begin(
         self, inputs: np.ndarray, start: np.ndarray, n_restarts: int, rng: np.random.Generator
@@ -98,10 +107,11 @@ class Variational(Recipe):
         return network, self.model.likelihood(Demixer(start)(inputs), n_restarts, rng)
 
 
-def widen(filters: np.ndarray, n_dims: int) -> np.ndarray:
-    """Give an orthonormal basis of the filters' span, and then of leading principal components."""
-    padded = np.pad(filters, [(0, 0), (0, n_dims - filters.shape[1])])
-    return np.linalg.qr(np.vstack([padded, np.eye(n_dims)]).T)[0].T[: 2 * len(filters) + 8]
+def _widen(basis: np.ndarray, n_dims: int) -> np.ndarray:
+    """Add leading principal components to an orthonormal basis."""
+    padded = np.pad(basis, [(0, 0), (0, n_dims - basis.shape[1])])
+    completed = np.linalg.qr(np.vstack([padded, np.eye(n_dims)]).T)[0].T
+    return np.vstack([padded, completed[len(basis) : 2 * len(basis) + 8]])
 
 
 RECIPES = {recipe.objective: recipe for recipe in (Recipe, Contrastive, Variational)}

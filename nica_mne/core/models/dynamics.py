@@ -1,15 +1,17 @@
 """The search for switching dynamics under noise: windows to train on, and the candidates."""
 
+import warnings
 from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
+from sklearn.decomposition import fastica
 
 from nica_mne.core.candidates import Settings, train
 from nica_mne.core.demixers import Demixer, Network
 from nica_mne.core.models.autoregressive import Autoregression, plan_lags
 from nica_mne.core.models.base import SCORED_SAMPLES, Head
-from nica_mne.core.recipes import Variational, widen
+from nica_mne.core.recipes import Variational
 from nica_mne.core.search import N_SURROGATES, Outcome, challenge, sketch_in_signal
 from nica_mne.core.stretches import (
     Stretches,
@@ -63,8 +65,17 @@ class _Structured(Variational):
     model: Windows
     n_states: int
 
-    def subspaces(self, linear: np.ndarray) -> list[np.ndarray]:
-        return [widen(linear, self.model.stretches.data.shape[1])]
+    def starts(self, linear: np.ndarray) -> list[tuple[np.ndarray, np.ndarray]]:
+        """Add the rotation that is least Gaussian: switching sources may share their spectra."""
+        starts = super().starts(linear)
+        basis, start = starts[-1]
+        signals = Demixer(basis[: len(start)])(spread(self.model.stretches.data, _STARTING_SAMPLES))
+        nearest = np.linalg.svd(start)
+        with warnings.catch_warnings():
+            warnings.simplefilter("ignore")
+            rotation = fastica(signals, whiten=False, w_init=nearest.U @ nearest.Vh, max_iter=50)[1]
+        overlap = np.abs(start @ rotation.T).max(axis=1) / np.linalg.norm(start, axis=1)
+        return [*starts, (basis, rotation)] if overlap.min() < 0.98 else starts
 
     def begin(
         self, inputs: np.ndarray, start: np.ndarray, n_restarts: int, rng: np.random.Generator
