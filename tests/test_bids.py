@@ -15,8 +15,10 @@ import pytest
 from filelock import FileLock
 
 import nica_mne as nica
+from nica_mne.study.bids import derivative, find_recordings
+from nica_mne.study.settings import Selection
 from tests.commands import QUICK, make_bids, refused, run, snapshot
-from tests.helpers import assert_close
+from tests.helpers import assert_close, make_raw
 
 RUN = ("run", "bids", "out", "--fit-task", "rest", "--decode-task", "hands", "--l-freq", 2, *QUICK)
 REST = Path("bids/sub-02/meg/sub-02_task-rest_meg.fif")
@@ -114,11 +116,14 @@ def test_only_what_a_change_bears_on_is_redone(study):
     assert not Path("out/scores.tsv").exists()
 
 
-@pytest.mark.parametrize("damage", ["garbled", "missing", "broken link"])
+@pytest.mark.parametrize("damage", ["garbled", "cut short", "missing", "broken link"])
 def test_an_unreadable_recording_stops_the_run_unless_skipped(damage, study, capsys):
+    whole = REST.read_bytes()
     REST.unlink()
     if damage == "garbled":
         REST.write_bytes(b"not a recording" * 20)
+    elif damage == "cut short":
+        REST.write_bytes(whole[: len(whole) // 2])
     elif damage == "broken link":
         REST.symlink_to("not-fetched")
     message = run(*RUN)
@@ -132,6 +137,22 @@ def test_an_unreadable_recording_stops_the_run_unless_skipped(damage, study, cap
         table("out/recordings.tsv").query("use == 'skipped'")["participant_id"].item() == "sub-02"
     )
     assert len(table("out/participant_scores.tsv")) == 3
+
+
+def test_sessions_runs_and_split_files(tmp_path):
+    raw = make_raw(("mag",) * 6, 150_000)
+    for session, number in (("a", 10), ("a", 2), ("b", 1)):
+        path = mne_bids.BIDSPath("01", session, "rest", run=number, root=tmp_path, datatype="meg")
+        path.update(suffix="meg", extension=".fif").mkdir()
+        raw.save(path.fpath, split_size="3MB", split_naming="bids")
+    entries, _ = find_recordings(tmp_path, Selection(fit_task=["rest"], sessions=["a"]))
+    assert [entry.name for entry in entries] == [
+        f"sub-01/ses-a/meg/sub-01_ses-a_task-rest_run-{number}_split-01_meg.fif"
+        for number in (2, 10)
+    ]
+    with mne.use_log_level("error"):
+        assert entries[0].open().n_times == raw.n_times
+    assert derivative(entries[0], Path()).name == "sub-01_ses-a_task-rest_run-2_desc-nica_meg.fif"
 
 
 def test_mistakes_are_found_before_training(study, monkeypatch):

@@ -123,6 +123,13 @@ def test_a_mistake_gives_one_line_and_changes_nothing(arguments, message, model)
     refused(message, *arguments)
 
 
+@pytest.mark.parametrize("share", [0, 0.001, 0.5])
+def test_a_file_that_is_cut_short_is_named(share, model):
+    whole = Path("rest_raw.fif").read_bytes()
+    Path("rest_raw.fif").write_bytes(whole[: int(share * len(whole))])
+    refused("rest_raw.fif: ", *FIT)
+
+
 def test_help_imports_no_science():
     script = (
         "import sys; from nica_mne.cli.main import app\n"

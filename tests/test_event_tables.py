@@ -31,6 +31,7 @@ def read(tmp_path_factory):
         CLEAN,
         "\ufeff" + CLEAN.replace("\n", "\r\n"),
         CLEAN.replace("\n", "\r"),
+        CLEAN.replace(",", "\xa0;"),
         CLEAN.replace(",", "\t").replace(".", ","),
         "sep=;\n" + CLEAN.replace(",", ";").replace(".", ","),
         "Study 4, day 2,,\n,,\n" + CLEAN.replace("left\n", "left\n\n,,\n") + ",,\n",
@@ -59,9 +60,10 @@ def test_other_forms_read_as_the_clean_one(text, read):
         (CLEAN.replace(".", ","), "Line 2 .* more cells"),
         (CLEAN.replace("1200", '"1,200"'), "Line 4 .*'1,200'.* thousands"),
         ("onset\tlabel\n200\ta\n1,200\tb\n", "Line 3 .* thousands"),
+        ("onset (ms);label\n500;a\n1.200;b\n", "Line 3 .* thousands"),
         ("onset;label\n0,5;a\n1.200;b\n", "thousands"),
         (CLEAN.replace("12.25", "00:12.25"), "Line 3 .* where a number"),
-        (CLEAN.replace("12.25", "inf"), "Line 3 .* where a number"),
+        (CLEAN.replace("12.25", "NaN"), "Line 3 .* where a number"),
         (CLEAN.replace("Größe", ""), "Line 3 .* no trial_type"),
         (CLEAN + ",1.5,Total\n", "Line 5 .* no onset"),
         (CLEAN.replace("left", '"left'), "quotation mark"),
@@ -73,7 +75,7 @@ def test_doubtful_tables_name_the_cause(content, message, read):
 
 
 @given(
-    st.dictionaries(st.integers(0, 10**6), st.from_regex(r'x[a-z ,;"é]{0,5}y', fullmatch=True)),
+    st.dictionaries(st.integers(0, 10**6), st.from_regex(r'x ?[a-z,;"é]{0,5}y', fullmatch=True)),
     st.sampled_from(",;\t"),
     st.sampled_from(".,"),
 )

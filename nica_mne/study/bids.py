@@ -1,5 +1,6 @@
 """The recordings of a BIDS data set, read through mne-bids, and the names of their derivatives."""
 
+import json
 import re
 from collections import defaultdict
 from collections.abc import Sequence
@@ -17,6 +18,7 @@ _DATATYPES = ("meg", "eeg", "ieeg")
 # The file to open, of those that share a recording's name. BTi's is a folder with no extension.
 _EXTENSIONS = (".fif", ".ds", ".con", ".sqd", ".vhdr", ".edf", ".bdf", ".set", ".mefd", "")
 _SIDECARS = ("events.tsv", "channels.tsv", "electrodes.tsv", "coordsystem.json")
+_LEAST_PRESENT = 0.95
 
 
 @dataclass(frozen=True)
@@ -28,7 +30,16 @@ class BIDSEntry(Entry):
     def open(self) -> Any:
         if not self.path.exists() or self.path.suffix.lower() not in _EXTENSIONS:
             raise FileNotFoundError("The recording's own file is missing, or is a broken link.")
-        return import_extra("mne_bids", "bids").read_raw_bids(_locate(self.root, self.path))
+        raw = import_extra("mne_bids", "bids").read_raw_bids(_locate(self.root, self.path))
+        # Most readers take a file whose copying was broken off for a shorter recording.
+        sidecar = _sidecar(self.root, self.path, ".json")
+        stated = json.loads(sidecar.read_bytes()).get("RecordingDuration") if sidecar else None
+        if isinstance(stated, int | float) and raw.duration < _LEAST_PRESENT * stated - 1:
+            raise ValueError(
+                f"It is cut short: it holds {raw.duration:g} s, and its RecordingDuration is "
+                f"{stated:g} s. Restore the file, or correct its sidecar."
+            )
+        return raw
 
     def companions(self) -> list[Path]:
         found = (_sidecar(self.root, self.path, name) for name in (*_SIDECARS, ".json"))

@@ -1,6 +1,7 @@
 """The files of a study: whose each is, where its events are, and how it is opened."""
 
 import re
+import warnings
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -39,7 +40,12 @@ class Entry:
             return mne.read_epochs(self.path)
         if kind not in ("raw", "unknown"):
             raise ValueError(f"It holds {kind} data, and must hold Raw or Epochs.")
-        return mne.io.read_raw(self.path)
+        with warnings.catch_warnings():
+            warnings.filterwarnings("error", "Invalid tag with only")
+            try:
+                return mne.io.read_raw(self.path)
+            except RuntimeWarning as warning:
+                raise ValueError(f"The file is cut short ({warning})") from warning
 
     def companions(self) -> list[Path]:
         """Name the files that are read with it, other than those of its samples."""

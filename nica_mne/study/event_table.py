@@ -12,7 +12,6 @@ from nica_mne.adapters.channels import listed
 _LABEL_COLUMNS = ("trial_type", "description", "condition", "label", "event", "value")
 _UNITS = {"": 1.0, "s": 1.0, "sec": 1.0, "seconds": 1.0, "ms": 1e-3}
 _TIME_COLUMN = re.compile(rf"(onset|duration)_?({'|'.join(_UNITS)})")
-_ABSENT = ("n/a", "na", "nan", "#n/a")
 _Rows = list[tuple[int, list[str]]]
 
 
@@ -39,7 +38,7 @@ def read_event_table(path: Path, label_column: str | None) -> mne.Annotations:
         cells += [""] * (len(header) - len(cells))
     named = next((i for i in columns if any(_is_given(cells[i]) for _, cells in rows)), columns[0])
     needed = (times["onset"][0], named)
-    rows = [row for row in rows if all(row[1][i].lower() not in _ABSENT for i in needed)]
+    rows = [row for row in rows if all(row[1][i].lower() != "n/a" for i in needed)]
     for line, cells in rows:
         if empty := [header[i] for i in needed if not cells[i]]:
             raise ValueError(
@@ -50,7 +49,7 @@ def read_event_table(path: Path, label_column: str | None) -> mne.Annotations:
         name: [unit * x for x in _numbers(path, rows, i, separator)]
         for name, (i, unit) in times.items()
     }
-    names = [re.sub(r"^(\d+)[.,]0+$", r"\1", cells[named]) for _, cells in rows]
+    names = [re.sub(r"^(\d+)[.,]0+$", r"\1", " ".join(cells[named].split())) for _, cells in rows]
     return mne.Annotations(seconds["onset"], seconds.get("duration", [0] * len(rows)), names)
 
 
@@ -92,19 +91,22 @@ def _time_columns(cells: list[str]) -> list[tuple[int, re.Match[str]]]:
 
 
 def _is_given(cell: str) -> bool:
-    return bool(cell) and cell.lower() not in _ABSENT
+    return cell.lower() not in ("", "n/a")
 
 
 def _numbers(path: Path, rows: _Rows, column: int, separator: str) -> list[float]:
     """Read a column with decimal points or commas, refusing what may be groups of thousands."""
     texts = [(line, cells[column] if _is_given(cells[column]) else "0") for line, cells in rows]
-    commas = [(line, text) for line, text in texts if "," in text]
-    grouped = all(re.fullmatch(r"[1-9]\d{0,2},\d{3}", text) for _, text in commas)
-    if commas and (any("." in text for _, text in texts) or (grouped and separator != ";")):
-        line, text = commas[0]
+    marked = {mark: [row for row in texts if mark in row[1]] for mark in ",."}
+    # Where cells are parted by semicolons, decimals are mostly marked by commas.
+    unusual = marked["." if separator == ";" else ","]
+    grouped = all(re.fullmatch(r"[1-9]\d{0,2}[.,]\d{3}", text) for _, text in unusual)
+    small = any(re.fullmatch(r"[1-9]\d{0,2}", text) for _, text in texts)
+    if all(marked.values()) or (unusual and grouped and (small or separator != ";")):
+        line, text = unusual[0]
         raise ValueError(
-            f"Line {line} of {path.name} holds {text!r}, whose comma may mark decimals or "
-            "thousands. Write all decimals with a point, and no thousands separator."
+            f"Line {line} of {path.name} holds {text!r}, whose mark may stand for decimals or for "
+            "thousands. Write all decimals with a point and no thousands separator, as CSV."
         )
     for line, text in texts:
         if not re.fullmatch(r"[+-]?(\d+[.,]?\d*|[.,]\d+)([eE][+-]?\d{1,2})?", text):

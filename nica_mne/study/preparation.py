@@ -14,8 +14,6 @@ from nica_mne.core.stretches import from_mask, indices, lengths
 from nica_mne.estimators.arguments import check_positive
 from nica_mne.study.settings import Preparation, flag
 
-_FILTERED = ("mag", "grad", "ref_meg", "eeg", "csd", "seeg", "ecog", "dbs", "hbo", "hbr")
-
 
 def check_preparation(steps: Preparation) -> None:
     """Refuse settings that suit no recording."""
@@ -58,8 +56,8 @@ def prepare(inst: Any, steps: Preparation, picks: Any) -> None:
     if not changes_samples(steps):
         return
     # The model's own channels are filtered also where MNE would pass them by, as parcels are.
-    kinds = {*inst.get_channel_types(picked), *_FILTERED}
-    rows = np.flatnonzero(np.isin(inst.get_channel_types(), list(kinds)))
+    usual = dict.fromkeys(("meg", "ref_meg", "eeg", "csd", "seeg", "ecog", "dbs", "fnirs"), True)
+    rows = np.union1d(mne.pick_types(inst.info, exclude=(), **usual), recording.rows(picked))
     if isinstance(inst, mne.io.BaseRaw):
         _guard_gaps(inst, recording, good)
     elif steps.notch:
