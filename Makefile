@@ -1,13 +1,18 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo test lint benchmark
+.PHONY: demo test docs lint benchmark
 
 demo: .venv/ready
 	$(BIN)/nica-mne demo
 
 test: .venv/ready
 	$(BIN)/pytest -n 2 -q
+
+# This also runs the tutorials, each time that one has changed.
+docs: .venv/ready
+	$(BIN)/sphinx-build -W --keep-going -q docs build/html
+	@echo "The manual is in build/html/index.html"
 
 lint: .venv/ready
 	$(BIN)/ruff check .
@@ -20,5 +25,5 @@ benchmark: .venv/ready
 
 .venv/ready: pyproject.toml constraints.txt
 	$(PYTHON) -m venv .venv
-	$(BIN)/python -m pip install --quiet -c constraints.txt -e ".[test,lint]"
+	$(BIN)/python -m pip install --quiet -c constraints.txt -e ".[test,lint,docs]"
 	touch $@

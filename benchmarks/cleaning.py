@@ -1,15 +1,15 @@
-"""Maps and blink removal, on simulated MEG and on real EEG.
+"""Maps and blink removal, on simulated MEG and on real EEG."""
 
-python -m benchmarks.cleaning [FOLDER], where FOLDER holds MNE-eegbci-data.
-"""
+from pathlib import Path
 
-import sys
-
+import cyclopts
+import matplotlib.pyplot as plt
 import mne
 import numpy as np
 import pandas as pd
 
 import nica_mne as nica
+from benchmarks.timing import prepare
 
 N_RHYTHMS = 12
 
@@ -41,14 +41,19 @@ def on_simulated_meg(model, seed):
     }
 
 
-def on_real_eeg(model, subject, folder):
-    """Fit on a minute each of eyes open and closed; remove the blinks, and find the alpha."""
+def read_rest(subject, folder):
+    """Read a minute with eyes open and one with eyes closed, in a band that holds the blinks."""
     runs = []
     for path in mne.datasets.eegbci.load_data(subject, [1, 2], path=folder, update_path=False):
         raw = mne.io.read_raw_edf(path, preload=True).crop(0, 59)
         mne.datasets.eegbci.standardize(raw)
         runs.append(raw.set_montage("colin27_1005").set_eeg_reference().filter(1, 40))
-    opened, closed = runs
+    return runs
+
+
+def on_real_eeg(model, subject, folder):
+    """Fit on rest; remove the blinks, and find the alpha."""
+    opened, closed = runs = read_rest(subject, folder)
     model.fit(runs)
     found, _ = model.find_bads_eog(opened, ch_name="Fpz")
     cleaned = model.apply(opened.copy(), exclude=found)
@@ -70,11 +75,32 @@ def on_real_eeg(model, subject, folder):
     }
 
 
-if __name__ == "__main__":
-    mne.set_log_level("error")
+def draw_readme_figure(model, folder):
+    """Show one person's strongest components as the eyes-open run meets the eyes-closed one."""
+    runs = read_rest(1, folder)
+    model.fit(runs)
+    model.exclude = model.find_bads_eog(runs[0], ch_name="Fpz")[0]
+    figure = plt.figure(figsize=(8.5, 3.9), layout="constrained")
+    top, bottom = figure.subfigures(2, height_ratios=(5, 6))
+    model.plot_components(range(6), axes=top.subplots(1, 6), show=False)
+    title = f"{'eyes open':^60}{'eyes closed':^60}"
+    joined = mne.concatenate_raws(runs)
+    model.plot_sources(joined, range(6), 51, 67, title=title, axes=bottom.subplots(), show=False)
+    figure.savefig("docs/eeg-components.png", dpi=100)
+
+
+def main(path: Path | None = None, *, figure: bool = False):
+    """Print the tables. ``path`` holds MNE-eegbci-data; --figure only redraws the README's."""
+    prepare()
     model = nica.TCL(n_components=20, random_state=0)
+    if figure:
+        return draw_readme_figure(model, path)
     tables = [{seed: on_simulated_meg(model, seed) for seed in (201, 202, 203)}]
-    for folder in sys.argv[1:]:
-        tables.append({s: on_real_eeg(model, s, folder) for s in (1, 2, 3, 4, 5, 15, 42)})
+    if path is not None:
+        tables.append({s: on_real_eeg(model, s, path) for s in (1, 2, 3, 4, 5, 15, 42)})
     for table in tables:
         print(pd.DataFrame.from_dict(table, orient="index").round(3).to_string())
+
+
+if __name__ == "__main__":
+    cyclopts.run(main)

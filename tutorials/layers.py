@@ -8,14 +8,21 @@ The data here are simulated, with a nonlinearity between the sources that you ca
 """
 
 # %%
+import warnings
+
+import mne
+from sklearn.exceptions import ConvergenceWarning
+
 import nica_mne as nica
 
-study = nica.datasets.simulate_meg_study(nonlinearity=1.0, random_state=0)
+mne.set_log_level("warning")
+study = nica.datasets.simulate_meg_study(rest_duration=120, nonlinearity=1.0, random_state=0)
 
 # %%
 # Each model is the published contrastive estimator (``refine=False``). ``max_steps`` keeps this
-# short; leave it out for a real study.
-model = nica.TCL(n_components=20, max_steps=800, random_state=0)
+# short, at the price of a warning; leave it out for a real study.
+warnings.simplefilter("ignore", ConvergenceWarning)
+model = nica.TCL(n_components=20, max_steps=400, random_state=0)
 comparison = nica.layer_experiment(study.rest, study.epochs, model=model)
 print(comparison)
 comparison.plot()
@@ -24,3 +31,16 @@ comparison.plot()
 # Credit depth only with what it adds to the one-layer model. An untrained network shows what
 # nonlinear features give without any learning.
 print(comparison.paired_tests("TCL, 1 layer"))
+
+# %%
+# On a mixing that is far from linear, a network is kept, and its workings can be looked at.
+# "linearity" is how much of each component a linear map of the channels explains.
+problem = nica.datasets.make_problem("tcl-5-L4", 0)
+deep = nica.TCL(**problem.params, n_layers=8, refine=True, max_steps=1500, random_state=0)
+print(deep.fit(problem.X).describe_components())
+deep.plot_training()
+
+# %%
+# These are the first-layer patterns that feed component 0. An array has no positions, so its maps
+# are bars, one for each column.
+deep.plot_first_layer(0, inst=problem.X)

@@ -9,8 +9,11 @@ The data are simulated MEG, so this runs offline.
 # %%
 # Filter the rest and the task alike, and make Epochs with ``baseline=None``: a nonlinear map
 # commutes with neither step. The simulated study comes prepared that way.
+import mne
+
 import nica_mne as nica
 
+mne.set_log_level("warning")
 study = nica.datasets.simulate_meg_study(random_state=0)
 
 # %%
@@ -19,10 +22,20 @@ model = nica.TCL(n_components=20, random_state=0).fit(study.rest)
 print(model.summary())
 
 # %%
+# Look at the components as you would at MNE's. A dipolar map and a peaked spectrum suggest a
+# source in the brain.
+model.plot_components(range(12), ch_type="mag")
+
+# %%
 # Sources come back as MNE objects. Only a simulation lets us compare them with the truth.
 sources = model.get_sources(study.epochs)
-sources["visual"].average(picks="all").plot(picks="all", show=False)
+print(sources)
 print(f"MCC {nica.mcc(model.transform(study.task), study.task_sources):.2f}")
+
+# %%
+# This is the component whose power falls most with visual stimuli: alpha over the visual cortex.
+visual, rest = (sources[name].get_data().var(axis=(0, 2)) for name in ("visual", "rest"))
+model.plot_properties(study.epochs["visual", "rest"], picks=(visual / rest).argmin())
 
 # %%
 # A score means little without baselines on the same folds.
@@ -32,6 +45,9 @@ comparison = nica.compare(
 print(comparison)
 print(comparison.paired_tests())
 comparison.plot()
+
+# %%
+# Which classes are confused?
 comparison["TCL"].plot()
 
 # %%

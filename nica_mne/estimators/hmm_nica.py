@@ -93,16 +93,17 @@ class HMMNICA(StatePlots, NonlinearICA):
         """Draw how each state changes the channels, through the components' maps; give the figure.
 
         It shows the change in power from the average over states or, where the states differ
-        more in their means, in the mean. Under each map is its peak, relative to the average
-        channel of that type. The arguments are those of `plot_components`.
+        more in their means, in the mean. Under each map is its peak, where 1 is the variance or
+        standard deviation of an average channel of that type. The arguments are those of
+        `plot_components`.
         """
         view = self._view(inst, subject).of_type(ch_type)
         means = self.means_ - self.occupancy_ @ self.means_
         powers = self.variances_ - self.occupancy_ @ self.variances_
         if self.occupancy_ @ (means**2 - np.abs(powers)).sum(axis=1) > 0:
-            maps, form = view.scaled @ means.T, "%+.2f SD"
+            maps, form = view.scaled @ means.T, "mean %+.2g"
         else:
-            maps, form = 100 * view.scaled**2 @ powers.T, "%+.0f%%"
+            maps, form = view.scaled**2 @ powers.T, "power %+.2g"
         parts = [maps[view.layout.rows(kind)].T for kind in view.layout.kinds]
         peaks = np.transpose([[x[np.abs(x).argmax()] for x in part] for part in parts])
         titles = [f"state {i}\n{share:.0%} of the time" for i, share in enumerate(self.occupancy_)]

@@ -71,8 +71,8 @@ def add_states(section: Section, model: Any, inst: Any, subject: Any) -> None:
         section.figure(
             "State maps",
             model.plot_state_maps(inst=inst, show=False),
-            "Each state against the average over states: a percentage is the peak change in power, "
-            "and SD the peak change in the mean.",
+            "Each state against the average over states. Under each map is its peak change, where "
+            "1 is the variance (for a mean, the standard deviation) of an average channel.",
         )
 
 

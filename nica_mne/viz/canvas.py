@@ -55,7 +55,7 @@ def end(axes: Any, show: bool) -> Any:
         import matplotlib.pyplot as plt
 
         plt.show()
-    return axes.figure
+    return axes.figure.figure  # The same, unless the axes lie in a subfigure.
 
 
 def plain(text: Any) -> str:

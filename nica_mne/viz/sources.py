@@ -88,7 +88,7 @@ def plot_properties(
             lines, map(plain, shown), fontsize="x-small", ncols=3, loc="upper center", frameon=False
         )
         average.set(title="Event-locked average", xlabel=time_label(sfreq), ylabel="Amplitude")
-        average.margins(x=0, y=0.25)
+        average.margins(x=0, y=0.3)
     else:
         values = np.concatenate([source[start:stop] for start, stop in good])
         average.hist(values, 60, log=True, histtype="stepfilled", color="0.6")
