@@ -67,7 +67,8 @@ def _write_api() -> None:
         "give sources, and those of `BaseICA`, to look at components and remove them.\n"
     )
     for title, names in groups.items():
-        page += f"\n{title}\n{'-' * len(title)}\n\n.. autosummary::\n   :toctree: .\n   :nosignatures:\n\n"
+        page += f"\n{title}\n{'-' * len(title)}\n\n"
+        page += ".. autosummary::\n   :toctree: .\n   :nosignatures:\n\n"
         page += "".join(f"   ~{name}\n" for name in names)
     (HERE / "api").mkdir(exist_ok=True)
     (HERE / "api" / "index.rst").write_text(page, encoding="utf-8")

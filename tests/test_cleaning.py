@@ -256,3 +256,12 @@ def test_an_unrelated_channel_marks_no_component():
     assert make("LinearICA", n_components=20, method="pca").fit(raw).find_bads_eog(raw)[0] == []
     with pytest.raises(ValueError, match="ch_name='Fp1'"):
         fitted("LinearICA").find_bads_eog(blinking()[0].pick("eeg"))
+
+
+def test_a_few_heartbeats_mark_no_component_by_chance():
+    noise = np.random.default_rng(0).normal(size=(10, 20, 100))
+    epochs = mne.EpochsArray(noise, mne.create_info(20, 100, "eeg"))
+    model = make("LinearICA", n_components=20, method="pca").fit(epochs)
+    found, scores = model.find_bads_ecg(epochs, method="ctps")
+    assert scores.max() > 0.3
+    assert found == []

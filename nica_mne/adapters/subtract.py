@@ -33,7 +33,8 @@ def subtract(
         return x
 
     if not isinstance(inst, mne.Evoked):
-        inst.load_data()
+        with mne.use_log_level("warning"):
+            inst.load_data()
     # MNE hands over a copy and then writes it back, so a failure leaves the data as they were.
     return inst.apply_function(cleaned, recording.rows(names), channel_wise=False)
 

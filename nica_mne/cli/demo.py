@@ -5,21 +5,13 @@ from itertools import count
 from pathlib import Path
 from typing import Literal
 
-_ESTIMATORS = {
-    "tcl": "TCL",
-    "pcl": "PCL",
-    "hmm": "HMMNICA",
-    "hmm-nica": "HMMNICA",
-    "hmmnica": "HMMNICA",
-}
-
 
 def demo(
     *,
     data: Literal["simulated", "eegbci"] = "simulated",
     path: Path | None = None,
     subject: int = 1,
-    method: Literal["tcl", "pcl", "hmm", "hmm-nica", "hmmnica"] = "tcl",
+    method: str = "tcl",
     seed: int = 0,
 ) -> None:
     """Fit a model on rest, decode a task beside baselines, and write the model and a report.
@@ -35,7 +27,7 @@ def demo(
     subject
         For eegbci: the person, from 1 to 109.
     method
-        The estimator; the last three are spellings of one.
+        The estimator, such as tcl, pcl or hmm; `nica-mne info` lists all.
     seed
         For the simulation and the fit.
     """
@@ -46,19 +38,20 @@ def demo(
     print("Simulating an MEG study..." if data == "simulated" else "Reading the EEG...", flush=True)
 
     import nica_mne as nica
+    from nica_mne.study.models import find_estimator
 
+    model = find_estimator(method)(n_components=20, random_state=seed)
     study: nica.datasets.Study
     if data == "simulated":
         study = nica.datasets.simulate_meg_study(random_state=seed)
     else:
         study = nica.datasets.load_eegbci(subject, path)
     print(f"{study.description}.\n\nFitting on rest...", flush=True)
-    model = getattr(nica, _ESTIMATORS[method])(n_components=20, random_state=seed)
     model.fit(study.rest)
 
     print("\nDecoding the task...", flush=True)
     baselines = ["linear ICA", "PCA", "sensors", "tangent space"]
-    baselines = ["linear form", *baselines] if model.n_layers_ > 1 else baselines
+    baselines = ["linear form", *baselines] if getattr(model, "n_layers_", 1) > 1 else baselines
     comparison = nica.compare(
         model, study.epochs, groups=study.groups, baselines=baselines, fit_on=study.rest
     )

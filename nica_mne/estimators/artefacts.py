@@ -19,7 +19,9 @@ from nica_mne.estimators.maps import one_recording
 
 Threshold = float | Literal["auto"]
 Measure = Literal["zscore", "correlation"]
-_THRESHOLDS = {"zscore": 3.0, "correlation": 0.9, "ctps": 0.3}
+_THRESHOLDS = {"zscore": 3.0, "correlation": 0.9}
+# Over n beats, noise locks by up to _BY_CHANCE / n.
+_LOCKED, _BY_CHANCE, _LEAST_BEATS = 0.3, 7, 10
 # By default, an outlier under the first correlation is chance, and the best component over the
 # second is an artefact even if it is no outlier: among ten or fewer, none can be.
 _WEAK, _STRONG = 0.2, 0.6
@@ -154,7 +156,7 @@ class ArtefactFinder(Cleaner):
         ch_name : str | None
             None takes the first good ECG channel or, without one, the mean of the MEG channels.
         threshold : float | "auto"
-            For "ctps", "auto" is 0.3.
+            For "ctps", "auto" is 0.3, or more if there are under 24 beats.
         method : "auto" | "ctps" | "correlation"
             "ctps" scores how a component's phase locks to the beats, and takes each of Epochs
             for one beat. "auto" is "ctps" for a Raw and otherwise "correlation".
@@ -163,7 +165,7 @@ class ArtefactFinder(Cleaner):
         recording = one_recording(inst)
         if method == "ctps" and recording.n_epochs:
             trials = to_array(recording, self._sources(recording, subject))
-            return self._label("ecg", [phase_locking(trials)], threshold, "ctps")
+            return self._label_beats(trials, threshold)
         names = [ch_name] if ch_name is not None else _of_type(recording, "ecg")[:1]
         names = names or _of_type(recording, "mag") or _of_type(recording, "grad")
         if not names:
@@ -177,12 +179,7 @@ class ArtefactFinder(Cleaner):
             trials = trials_around(recording, self._sources(recording, subject), beats, -0.5, 0.5)[
                 1
             ]
-            if len(trials) < 5:
-                raise ValueError(
-                    f"Only {len(trials)} heartbeats were found. Check ch_name, or use "
-                    "method='correlation'."
-                )
-            return self._label("ecg", [phase_locking(trials)], threshold, "ctps")
+            return self._label_beats(trials, threshold)
         sources, (ecg,) = self._beside(
             recording,
             self._courses(recording, subject),
@@ -232,6 +229,16 @@ class ArtefactFinder(Cleaner):
         if continuous and sfreq and band != (None, None):
             x = mne.filter.filter_data(x, sfreq, *band, method="iir", verbose="error")
         return x[: self.n_components_], x[self.n_components_ :]
+
+    def _label_beats(self, trials: np.ndarray, threshold: Threshold) -> tuple[list[int], Any]:
+        if len(trials) < _LEAST_BEATS:
+            raise ValueError(
+                f"There are {len(trials)} heartbeats, and method='ctps' needs {_LEAST_BEATS}. "
+                "Check ch_name, or use method='correlation'."
+            )
+        if threshold == "auto":
+            threshold = max(_LOCKED, _BY_CHANCE / len(trials))
+        return self._label("ecg", [phase_locking(trials)], threshold, "correlation")
 
     def _label(
         self, label: str, scores: list[np.ndarray], threshold: Threshold, measure: str

@@ -52,6 +52,7 @@ class Cleaner(Maps):
         start: float | None = None,
         stop: float | None = None,
         subject: Any = None,
+        verbose: bool | str | int | None = None,
     ) -> Any:
         """Subtract what some components explain from the data, in place.
 
@@ -70,6 +71,8 @@ class Cleaner(Maps):
             The part of continuous data to clean: an int is a sample, a float a time in seconds.
         subject : str | int | None
             Whose data they are, in a group model.
+        verbose : bool | str | int | None
+            MNE's log level.
 
         Returns
         -------
@@ -81,7 +84,8 @@ class Cleaner(Maps):
             return np.array(inst) if recording.inst is None else inst
         signals, loadings = self._explained_by(removed, recording, subject)
         signals[: span.start] = signals[span.stop :] = 0
-        self._report_removal(removed, recording, person, names)
+        with mne.use_log_level(verbose):
+            self._report_removal(removed, recording, person, names)
         if recording.inst is None:
             x = recording.read(np.arange(len(recording.names)), 0, recording.n_times).T.copy()
             x[:, recording.rows(names)] -= signals @ loadings.T

@@ -106,7 +106,8 @@ def methods(model: Any, comparison: Comparison | None) -> tuple[str, list[str]]:
         method = f"the linear form of {method}"
     sentences = [
         _data(model),
-        f"Then {model.n_components_} components were estimated with {method}{cited}{_details(model)}.",
+        f"Then {model.n_components_} components were estimated with {method}{cited}"
+        f"{_details(model)}.",
         *_search(model),
     ]
     if model.exclude:
@@ -168,8 +169,8 @@ def _search(model: Any) -> list[str]:
         )
     if n_shrunk := getattr(model, "n_shrunk_", 0):
         sentences.append(
-            f"Afterwards, {n_shrunk} components that did not replicate across halves of the data were "
-            "shrunk towards single sensors."
+            f"Afterwards, {n_shrunk} components that did not replicate across halves of the data "
+            "were shrunk towards single sensors."
         )
     if model.interrupted_:
         sentences.append("The fit was interrupted, and the best model up to then was kept.")
