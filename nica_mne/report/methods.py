@@ -164,7 +164,7 @@ def _search(model: Any) -> list[str]:
     if (null := getattr(model, "null_score_", None)) is not None:
         verdict = "" if model.identified_ else ", so the components are not identified"
         sentences.append(
-            f"The model kept scored {model.score_:.3f} nats a sample on held-out blocks of time, "
+            f"The model kept scored {model.score_:.3f} nats a sample on held-out data, "
             f"against {null:.3f} on surrogate data{verdict}."
         )
     if n_shrunk := getattr(model, "n_shrunk_", 0):
@@ -179,10 +179,11 @@ def _search(model: Any) -> list[str]:
 
 def _decoding(comparison: Comparison) -> str:
     (name, result), *others = comparison.items()
-    features = _series(sorted({kind for kind, _ in result.chosen}))
+    kinds = sorted({kind for kind, _ in result.chosen})
+    features = ", or ".join(kinds) + ", chosen within each fold" * (len(kinds) > 1)
     text = (
-        f"{len(result.labels)} trials of {len(result.classes)} classes were decoded from {name} by "
-        f"a class-balanced linear SVM on standardised features ({features}), in "
+        f"From {name}, {len(result.labels)} trials of {len(result.classes)} classes were decoded "
+        f"by a class-balanced linear SVM on standardised features ({features}), in "
         f"{len(result.chosen)} folds; balanced accuracy was {result.score:.3f} (chance "
         f"{result.chance:.3f}"
     )
