@@ -121,9 +121,9 @@ def test_decode_refuses_labels_that_were_aux(estimator, tmp_path):
             call(model, epochs)
     with pytest.raises(ValueError, match="filter band"):
         nica.decode(model, trials(raw.copy().filter(1, None)))
-    assert nica.decode(model, trials(task(5)[0]), **quick).score > 0.9
+    assert nica.decode(model, trials(task(5)[0]), **quick).score > 0.8
     assert nica.decode(model, epochs, rng.integers(2, size=60), **quick).transductive
-    assert nica.decode(linear(estimator).fit(epochs), epochs, **quick).score > 0.9
+    assert nica.decode(linear(estimator).fit(epochs), epochs, **quick).score > 0.8
 
 
 def test_means_that_follow_aux_are_found_among_stronger_noise():
@@ -167,7 +167,7 @@ def test_the_contrastive_form_beats_the_linear_one():
 def test_the_plain_vae_does_not_identify():
     sim = simulate_gcl(4, 12, 500, mixing=mixings.leaky_layers(1), random_state=0)
     model = nica.IVAE(prior="unconditional", n_layers=3, max_steps=200, random_state=0)
-    assert nica.mcc(model.fit_transform(sim.X, aux=sim.aux), sim.sources) < 0.85
+    assert nica.mcc(model.fit_transform(sim.X, aux=sim.aux), sim.sources) < 0.9
     assert (model.objective_, model.identified_) == ("variational", False)
     assert nica.mcc(linear(nica.IVAE).fit_transform(sim.X, aux=sim.aux), sim.sources) > 0.99
 

@@ -3,7 +3,6 @@
 import numpy as np
 from scipy.spatial import KDTree
 from scipy.special import entr
-from sklearn.metrics.cluster import contingency_matrix
 
 from nica_mne.core.stretches import inside, spread
 
@@ -32,25 +31,37 @@ def find_landmarks(
     return ends[np.isfinite(distances)], loud[nearest[np.isfinite(distances)]]
 
 
-def reveals_labels(pairs: np.ndarray, labels: np.ndarray) -> bool:
-    """Tell whether marks depend on labels. Each of ``pairs`` is a trial and a mark found in it.
+def as_marks(values: np.ndarray) -> np.ndarray:
+    """Give classes as one column, and columns of continuous values as their quartiles."""
+    if values.ndim == 1:
+        return values[:, None]
+    return (values[:, None] > np.quantile(values, [0.25, 0.5, 0.75], axis=0)).sum(
+        axis=1, dtype="u1"
+    )
 
-    It is a permutation test of their mutual information. Marks that settle the labels entirely
-    need less evidence, so that a handful of trials is enough.
+
+def reveals_labels(trials: np.ndarray, marks: np.ndarray, labels: np.ndarray) -> bool:
+    """Tell whether rows of marks, each found in one of the trials, depend on those trials' labels.
+
+    It is a permutation test of the greatest mutual information of any column. Marks that settle
+    the labels entirely need less evidence, so that a handful of trials is enough.
     """
-    trials, marks = pairs.T
     if not len(trials):
         return False
-    counts, own = contingency_matrix(trials, marks), labels[np.unique(trials)]
-    classes, rng = (own[:, None] == np.unique(own)).astype(float), np.random.default_rng(0)
+    found, trials = np.unique(trials, return_inverse=True)
+    marks = np.unique(marks, return_inverse=True)[1].reshape(marks.shape)
+    counts = np.zeros((len(found), marks.shape[1], marks.max() + 1))
+    np.add.at(counts, (trials[:, None], np.arange(marks.shape[1]), marks), 1)
+    classes = (np.unique(labels[found])[:, None] == labels[found]).astype(float)
 
-    def information(order: np.ndarray) -> float:
-        table = classes[order].T @ counts
-        return float(entr(table.sum(axis=1)).sum() - entr(table).sum())
+    def information(members: np.ndarray) -> float:
+        table = np.tensordot(members, counts, 1)
+        margins = entr(table.sum(axis=0)).sum(axis=1) + entr(table.sum(axis=2)).sum(axis=0)
+        return float((margins - entr(table).sum(axis=(0, 2))).max())
 
-    found = information(np.arange(len(own)))
-    share = np.mean([information(rng.permutation(len(own))) >= found - 1e-6 for _ in range(2000)])
-    settled = ((classes.T @ counts > 0).sum(axis=0) == 1).all()
+    rng, least = np.random.default_rng(0), information(classes) - 1e-6
+    share = np.mean([information(rng.permutation(classes, axis=1)) >= least for _ in range(2000)])
+    settled = ((np.tensordot(classes, counts, 1) > 0).sum(axis=0) <= 1).all(axis=1).any()
     return bool(share <= (0.1 if settled else 0.002))
 
 

@@ -10,7 +10,7 @@ import pandas as pd
 
 from nica_mne.adapters.auxiliary import encode, for_each, is_time, read_aux
 from nica_mne.adapters.recordings import Recording, as_recordings
-from nica_mne.core.landmarks import landmark_places, reveals_labels
+from nica_mne.core.landmarks import as_marks, landmark_places, reveals_labels
 from nica_mne.core.models.auxiliary import Conditioned, Timed
 from nica_mne.core.models.segments import SegmentScales, plan_segments
 from nica_mne.core.stretches import Stretches, indices
@@ -91,9 +91,12 @@ class ConditionalICA(NonlinearICA):
                     person.sensors.conditions.check_band(recording.info, "the model had", reason)
                 samples, marks = self._find_landmarks(recording, person)
                 trials = first + samples // recording.epoch_length
-                found.append(np.c_[trials, self._marks[number][marks]])
+                found.append((trials, self._marks[number][marks]))
             first += recording.n_epochs or 0
-        if found and reveals_labels(np.vstack(found), labels):
+        if not found:
+            return
+        trials, marks = (np.concatenate(part) for part in zip(*found, strict=True))
+        if reveals_labels(trials, marks, labels):
             raise ValueError(
                 f"The {type(self).__name__} was fitted on these trials with an aux that gives "
                 "their labels away, so the score would be inflated. Fit it on other trials, or "
@@ -121,7 +124,7 @@ class ConditionalICA(NonlinearICA):
             self.aux_kind_ = "discrete" if values.ndim == 1 else "continuous"
             for person in range(stretches.people[-1] + 1):
                 bounds = stretches.bounds[stretches.people == person]
-                self._marks.append(model.cells[landmark_places(bounds)])
+                self._marks.append(as_marks(values[landmark_places(bounds)]))
         self.n_cells_ = len(model.segments)
         return model, most
 

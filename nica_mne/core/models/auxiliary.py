@@ -32,11 +32,6 @@ class Conditioned(SegmentScales):
 
     The samples are sorted by person and cell, training part first, and a cell then takes the
     place of a segment.
-
-    Attributes
-    ----------
-    cells : ndarray, shape (n_samples,)
-        Each sample's cell, in the original order.
     """
 
     structure = "dependence on the auxiliary variable"
@@ -53,12 +48,12 @@ class Conditioned(SegmentScales):
             usual = max(10 * self.gap, len(aux) // 2000, 10)
             blocks = tile(stretches.bounds, int(min(usual, np.median(lengths(stretches.bounds)))))
         train, test = (indices(part) for part in hold_out(blocks, self.gap))
-        self.cells = aux if aux.ndim == 1 else _find_cells(aux, stretches.data, train)
-        keys = stretches.people_at(np.arange(len(aux))) * (self.cells.max() + 1) + self.cells
+        own = aux if aux.ndim == 1 else _find_cells(aux, stretches.data, train)
+        keys = stretches.people_at(np.arange(len(aux))) * (own.max() + 1) + own
         names, keys = np.unique(keys, return_inverse=True)
         sizes = np.array([np.bincount(keys[part], minlength=len(names)) for part in (train, test)])
         usable = (sizes[0] > 1) & (sizes[1] > 0)
-        people = names[usable] // (self.cells.max() + 1)
+        people = names[usable] // (own.max() + 1)
         if len(people) <= len(set(people)):
             raise ValueError(
                 "aux must take at least two values in a person's usable samples, each for "

@@ -88,7 +88,7 @@ class _Structured(Variational):
         return Switching.start(start, signals, self.n_states, depth, n_restarts, rng), Head()
 
     def usual_steps(self, n_components: int) -> int:
-        most = 1200 if self.n_layers == 1 else 8000
+        most = 1200 if self.n_layers == 1 else 3000
         return int(np.clip(len(self.model.stretches.data) * most // 20_000, 20, most))
 
     def gains(self, demixer: Demixer) -> np.ndarray:
