@@ -18,6 +18,8 @@ from nica_mne.core.trainer import Training
 # contrastive one needs more: it can raise the score by folding or repeating good components.
 _ERRORS, MARGIN, _CONTRASTIVE_MARGIN = 2.0, 0.03, 0.15
 _PROBE_STEPS = 400
+# With less than this share gained on the linear form halfway through a probe, little is spent.
+_FIRST_GAIN = 0.005
 _STACKED_ON = ("cuda",)
 # Falls of the held-out loss over a stage, in nats a component: under the first, training has
 # levelled off; over the second, a network goes on although it is not winning yet.
@@ -124,7 +126,14 @@ def _train(
         ]
         best = attempts[0]
         try:
-            best = max(attempts, key=_Attempt.probe)
+            if rival is not None and rival.n_layers == 1 and best.most >= 2 * _PROBE_STEPS:
+                best = max(attempts, key=lambda attempt: attempt.probe(_PROBE_STEPS // 2))
+                if best.probed.score < rival.score + _FIRST_GAIN * abs(rival.score):
+                    # A classifier trains the score itself. A flow may yet be at work on the density.
+                    if recipe.objective == "contrastive":
+                        return best.probed
+                    attempts = [best]
+            best = max(attempts, key=lambda attempt: attempt.probe(_PROBE_STEPS))
             return best.carry_on(rival)
         except KeyboardInterrupt:
             return replace(best.finish(), interrupted=True)
@@ -154,9 +163,9 @@ class _Attempt:
             network, head, model, inputs, rng, settings.device, progress, settings.journal
         )
 
-    def probe(self) -> float:
-        """Train briefly, and give the score."""
-        self.run.hold(min(_PROBE_STEPS, -(-self.most // 2)))
+    def probe(self, step: int) -> float:
+        """Train up to this step, and give the score."""
+        self.run.hold(min(step, -(-self.most // 2)) - self.run.step)
         self.probed = self._judge(self._demixer())
         return self.probed.score
 

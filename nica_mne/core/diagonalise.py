@@ -11,7 +11,10 @@ import numpy as np
 
 from nica_mne.core.stretches import lengths
 
-_TOLERANCE = 1e-8
+# A component's least gain in one iteration, and in ten. Components that the data determine settle
+# within a few; the others would creep on for hundreds, fitting noise.
+_TOLERANCE, _CREEP = 1e-8, 5e-5
+_MOST_IN_FLOAT64 = 2**20
 _MAX_ITERATIONS = 300
 
 
@@ -68,18 +71,21 @@ def diagonalise(
     weights = weights / weights.sum()
     mean = np.tensordot(weights, covariances, 1)
     total = mean if total is None else total
-    stacked = covariances.reshape(-1, len(mean))
+    dtype = np.float64 if covariances.size <= _MOST_IN_FLOAT64 else np.float32
+    stacked = covariances.reshape(-1, len(mean)).astype(dtype, copy=False)
 
     def evaluate(filters: np.ndarray) -> tuple[float, np.ndarray, Callable]:
-        products = (stacked @ filters.T).reshape(len(weights), len(mean), -1)
+        rows = filters.astype(dtype)
+        products = (rows @ stacked.T).reshape(len(rows), len(weights), -1)
         shared = shrinkage * filters @ mean
-        variances = (1 - shrinkage) * np.einsum("tdk,kd->tk", products, filters)
+        variances = (1 - shrinkage) * (products @ rows[..., None])[..., 0].T.astype(float)
         variances += (shared * filters).sum(axis=1)
         precisions = weights[:, None] / variances
         gram = filters @ total @ filters.T
         inverse = np.linalg.solve(gram, filters @ total)
         loss = (weights @ np.log(variances).sum(axis=1) - np.linalg.slogdet(gram)[1]) / 2
-        gradient = (1 - shrinkage) * np.einsum("tdk,tk->kd", products, precisions) - inverse
+        pull = (precisions.T.astype(dtype, order="C")[:, None] @ products)[:, 0]
+        gradient = (1 - shrinkage) * pull - inverse
         gradient += precisions.sum(axis=0)[:, None] * shared
 
         def solve(g: np.ndarray) -> np.ndarray:
@@ -103,6 +109,7 @@ def _quasi_newton(evaluate: Callable, x: np.ndarray) -> np.ndarray:
     """Run L-BFGS from a Hessian that ``evaluate`` supplies, which SciPy's cannot take."""
     loss, gradient, solve = evaluate(x)
     pairs: deque[tuple[np.ndarray, np.ndarray]] = deque(maxlen=10)
+    losses: deque[float] = deque([np.inf], maxlen=11)
     for _ in range(_MAX_ITERATIONS):
         direction, alphas = -gradient, []
         for move, change in reversed(pairs):
@@ -126,6 +133,7 @@ def _quasi_newton(evaluate: Callable, x: np.ndarray) -> np.ndarray:
             pairs.append((direction, trial[1] - gradient))
         x, progress = x + direction, loss - trial[0]
         loss, gradient, solve = trial
-        if progress < _TOLERANCE * len(x):
+        losses.append(loss)
+        if progress < _TOLERANCE * len(x) or losses[0] - loss < _CREEP * len(x):
             break
     return x

@@ -4,6 +4,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from typing import Any, ClassVar
 
+import numba
 import numpy as np
 import torch
 from scipy.special import ndtr
@@ -130,11 +131,28 @@ def classification_gains(problems: Sequence[tuple[Tensor, Tensor, Tensor]]) -> n
 
 def gaussianise(sources: np.ndarray) -> np.ndarray:
     """Give each column a standard normal distribution, by a monotone map."""
-    levels = np.linspace(-3, 3, 25)
-    quantiles = np.quantile(spread(sources, 20_000), ndtr(levels), axis=0)
-    return np.array(
-        [np.interp(x, q, levels) for x, q in zip(sources.T, quantiles.T, strict=True)], np.float32
-    ).T
+    knots = np.quantile(spread(sources, 20_000).T.copy(), ndtr(np.linspace(-3, 3, 25)), axis=1)
+    slopes = 1 / np.maximum(np.diff(knots, axis=0), 1e-20)
+    return _ramps(*(np.ascontiguousarray(x, np.float32) for x in (sources, knots, slopes)))
+
+
+@numba.njit(cache=True, fastmath=True, nogil=True)
+def _ramps(x: np.ndarray, knots: np.ndarray, slopes: np.ndarray) -> np.ndarray:
+    """Interpolate from -3 to 3 as a sum of ramps, which needs no search and so vectorises."""
+    out, zero, one = np.empty_like(x), np.float32(0), np.float32(1)
+    values, total = np.empty(1024, np.float32), np.empty(1024, np.float32)
+    for start in range(0, len(x), 1024):
+        n = min(1024, len(x) - start)
+        for i in range(x.shape[1]):
+            for t in range(n):
+                values[t], total[t] = x[start + t, i], zero
+            for j in range(len(slopes)):
+                knot, slope = knots[j, i], slopes[j, i]
+                for t in range(n):
+                    total[t] += min(max((values[t] - knot) * slope, zero), one)
+            for t in range(n):
+                out[start + t, i] = total[t] * 6 / len(slopes) - 3
+    return out
 
 
 def standard_error(gains: np.ndarray) -> float:
