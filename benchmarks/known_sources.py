@@ -15,7 +15,16 @@ from benchmarks import published
 from benchmarks.timing import markdown, prepare, timed
 from nica_mne.datasets import PROBLEMS, make_problem
 
-ESTIMATORS = {"tcl": nica.TCL, "pcl": nica.PCL, "hmm": nica.HMMNICA}
+ESTIMATORS = {
+    "tcl": nica.TCL,
+    "pcl": nica.PCL,
+    "hmm": nica.HMMNICA,
+    "gcl": nica.GCL,
+    "ivae": nica.IVAE,
+    "iia": nica.IIA,
+    "snica": nica.DeltaSNICA,
+}
+NAMES = tuple(name for name in PROBLEMS if name.split("-")[0] in ESTIMATORS)
 # The recipe, the depth it is told, and its full number of steps.
 RECIPES = {
     "tcl-5-L4": (published.tcl, 4, 20_000),
@@ -27,22 +36,28 @@ RECIPES = {
 
 def measure(problem, seed, recipe_steps):
     prepare()
-    sim, estimator = make_problem(problem, seed), ESTIMATORS[problem[:3]]
+    sim, estimator = make_problem(problem, seed), ESTIMATORS[problem.split("-")[0]]
     # Compiled kernels load, or compile, on first use.
-    nica.HMMNICA(n_states=3, n_layers=2, max_steps=2).fit(sim.X[:2000, :2]).predict(sim.X[:9, :2])
+    estimator(n_layers=2, max_steps=2).fit(sim.X[::10, :2])
+    n_sources, aux = sim.sources.shape[1], {} if sim.aux is None else {"aux": sim.aux}
     models = {
-        "FastICA": nica.LinearICA(method="fastica", random_state=seed),
+        "FastICA": nica.LinearICA(method="fastica", n_components=n_sources, random_state=seed),
         "nica_mne": estimator(**sim.params, random_state=seed),
     }
     if problem == "tcl-5-L4":
         models["nica_mne, max_steps=200"] = estimator(
             **sim.params, max_steps=200, random_state=seed
         )
+    if problem == "ivae":
+        models["nica_mne, plain VAE"] = estimator(prior="unconditional", random_state=seed)
+    if problem in ("gcl", "iia"):
+        models["nica_mne, refine=False"] = estimator(**sim.params, refine=False, random_state=seed)
     step, rows = published.yardstick(), []
     for name, model in models.items():
-        seconds = timed(model.fit, sim.X)[1]
+        seconds = timed(model.fit, sim.X, **(aux if name != "FastICA" else {}))[1]
         found = model.transform(sim.X)
         row = {"method": name, "MCC": nica.mcc(found, sim.sources), "CPU s": seconds}
+        row["rank MCC"] = nica.mcc(found, sim.sources, method="spearman")
         rows.append({**row, "MCC of magnitudes": nica.mcc(np.abs(found), np.abs(sim.sources))})
         if isinstance(model, nica.HMMNICA):
             counts = confusion_matrix(sim.labels, model.predict(sim.X))
@@ -68,7 +83,7 @@ def measure(problem, seed, recipe_steps):
 
 
 def plot(table, fname):
-    problems = table.index.unique("problem")
+    problems = table.index.unique("problem")[:6]
     figure, axes = plt.subplots(
         2,
         -(-len(problems) // 2),
@@ -99,7 +114,7 @@ def plot(table, fname):
 
 def main(
     *,
-    problems: tuple[str, ...] = tuple(PROBLEMS),
+    problems: tuple[str, ...] = NAMES,
     seeds: tuple[int, ...] = (201, 202, 203),
     recipe_steps: int = 20_000,
     figure: Path | None = None,
@@ -119,7 +134,11 @@ def main(
     print(
         markdown(
             table[
-                [c for c in ("MCC", "MCC of magnitudes", "states", "CPU s", "cost") if c in table]
+                [
+                    c
+                    for c in ("MCC", "rank MCC", "MCC of magnitudes", "states", "CPU s", "cost")
+                    if c in table
+                ]
             ]
         )
     )

@@ -4,13 +4,15 @@ from pathlib import Path
 
 import cyclopts
 import mne
+import pandas as pd
 from joblib import Parallel, delayed
 
 import nica_mne as nica
-from benchmarks.timing import markdown, prepare
+from benchmarks.timing import markdown, prepare, timed
 from nica_mne.datasets import load_eegbci, read_eegbci_run
 
 FEATURES = {"features": "power", "bands": [(8, 13), (13, 30)], "n_permutations": 0}
+METHODS = ("HMMNICA", "GCL", "IVAE", "IIA", "DeltaSNICA")
 BASELINES = ["linear ICA", "PCA", "untrained network", "sensors", "tangent space", "CSP"]
 
 
@@ -18,20 +20,22 @@ def fit_models(data, **group):
     common = {"n_components": 60, "random_state": 0}
     models = {
         "TCL": nica.TCL(**common),
-        "TCL, linear form": nica.TCL(**common, n_layers=1),
         "TCL, shrinkage=False": nica.TCL(**common, n_layers=1, shrinkage=False),
         "TCL, 3 layers": nica.TCL(**common, n_layers=3, refine=False, max_steps=1600),
         "PCL, linear form": nica.PCL(**common, n_layers=1),
-        "HMMNICA": nica.HMMNICA(**common),
+        **{name: getattr(nica, name)(**common) for name in METHODS},
     }
-    return {name: model.fit(data, **group) for name, model in models.items()}
+    seconds = {name: timed(model.fit, data, **group)[1] for name, model in models.items()}
+    layers = {name: model.n_layers_ for name, model in models.items()}
+    return models, pd.DataFrame({"layers": layers, "CPU s": seconds})
 
 
 def one_person(subject, path):
     prepare()
     study = load_eegbci(subject, path)
-    return nica.compare(
-        fit_models(study.rest),
+    models, fits = fit_models(study.rest)
+    return fits, nica.compare(
+        models,
         study.epochs,
         groups=study.groups,
         baselines=BASELINES,
@@ -48,8 +52,8 @@ def group(subjects, path):
         for s in subjects
     ]
     epochs = [load_eegbci(s, path, rest_runs=()).epochs for s in subjects]
-    models = fit_models(raws, subjects=subjects)
-    return nica.compare(
+    models, fits = fit_models(raws, subjects=subjects)
+    return fits, nica.compare(
         models,
         epochs,
         subjects=subjects,
@@ -61,12 +65,12 @@ def group(subjects, path):
     )
 
 
-def show(title, comparison):
+def show(title, fits, comparison):
     scores = comparison.to_data_frame()[["score", "low", "high"]]
     tests = comparison.paired_tests().rename(
         columns={"difference": "TCL minus it", "low": "from", "high": "to"}
     )
-    print(f"\n{title}\n{markdown(scores.join(tests.drop(columns='p_holm')))}")
+    print(f"\n{title}\n{markdown(scores.join([tests.drop(columns='p_holm'), fits]))}")
     print(comparison["TCL"].subject_scores.round(2).to_dict(), flush=True)
 
 
@@ -80,8 +84,10 @@ def main(
     """Print balanced accuracies with 95% intervals over people, and paired tests."""
     jobs = [delayed(group)(in_group, path), *(delayed(one_person)(s, path) for s in with_rest)]
     shared, *each = Parallel(n_jobs)(jobs)
-    show("Rest to task", nica.Comparison.over_people(dict(zip(with_rest, each, strict=True))))
-    show("Group", shared)
+    fits, comparisons = zip(*each, strict=True)
+    pooled = nica.Comparison.over_people(dict(zip(with_rest, comparisons, strict=True)))
+    show("Rest to task", pd.concat(fits).groupby(level=0).mean(), pooled)
+    show("Group", *shared)
 
 
 if __name__ == "__main__":
