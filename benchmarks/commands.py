@@ -23,7 +23,7 @@ from benchmarks.timing import markdown, prepare, timed
 from nica_mne.cli.main import main as command_line
 from nica_mne.decoding.features import Features
 
-MODEL = "--n-components 20 --n-layers 1 --l-freq 1 --h-freq 40 --resample 100"
+MODEL = "--n-components 20 --n-layers 1 --l-freq 2 --h-freq 30 --resample 100"
 
 
 def command(text):
@@ -69,7 +69,7 @@ def on_files(raw, _):
     with_trials(raw).save("a_raw.fif", overwrite=True)
 
     def by_hand():
-        prepared = mne.io.read_raw("a_raw.fif", preload=True).filter(1, 40).resample(100)
+        prepared = mne.io.read_raw("a_raw.fif", preload=True).filter(2, 30).resample(100)
         return nica.TCL(n_components=20, n_layers=1, random_state=0).fit(prepared)
 
     commands = {
