@@ -60,8 +60,10 @@ def edit(path, old, new):
 
 
 def test_a_run_equals_the_same_steps_in_python(study):
-    # A channel that is bad in the task alone must be left out of the fit too.
+    # A channel that is bad or flat in the task alone must be left out of the fit too.
     edit("bids/sub-02/meg/sub-02_task-hands_channels.tsv", "good", "bad")
+    flat = "bids/sub-03/meg/sub-03_task-hands_meg.fif"
+    mne.io.read_raw(flat).load_data().apply_function(lambda x: 0 * x, 4).save(flat, overwrite=True)
     before = snapshot("bids")
     assert not run(*RUN)
     assert snapshot("bids") == before
@@ -70,14 +72,14 @@ def test_a_run_equals_the_same_steps_in_python(study):
     for task, own in raws.items():
         for subject in people:
             raw = mne_bids.read_raw_bids(mne_bids.BIDSPath(subject, task=task, root="bids"))
-            raw.info["bads"] = ["CH0"] * (subject == "02")
+            raw.info["bads"] = {"01": [], "02": ["CH0"], "03": ["CH4"]}[subject]
             own.append(raw.load_data().filter(2, None))
     model = nica.TCL(n_components=3, n_layers=1, random_state=0).fit(raws["rest"], subjects=people)
     epochs = [mne.Epochs(raw, tmin=0, tmax=0.8, baseline=None) for raw in raws["hands"]]
     expected = nica.compare(model, epochs, subjects=people)
     assert_close(table("out/scores.tsv")["score"], [x.score for x in expected.values()])
     assert_close(table("out/participant_scores.tsv")["TCL"], expected["TCL"].subject_scores)
-    assert table("out/recordings.tsv")["bad_channels"].count() == 2
+    assert table("out/recordings.tsv")["bad_channels"].count() == 4
 
     (path,) = mne_bids.find_matching_paths("out", "02", tasks="hands", extensions=".fif")
     sources = mne.io.read_raw(path.fpath).get_data().T

@@ -258,6 +258,8 @@ def test_the_bad_channels_of_the_fit_stay_out_of_the_reference(model):
     task.info["bads"] = ["CH4"]
     expected = nica.read_nica("new.safetensors").transform(task.set_eeg_reference())
     assert_close(mne.io.read_raw("s_raw.fif").get_data().T, expected)
+    both = ("task_raw.fif", "rest_raw.fif", "--out", "sources")
+    refused("rest_raw.fif: .* marked bad here: 'CH4'", "transform", "model.safetensors", *both)
 
 
 def test_a_group_by_the_names_of_its_files():

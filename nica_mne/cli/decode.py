@@ -40,8 +40,10 @@ def decode(
     from nica_mne.study.applying import prepared_for
     from nica_mne.study.entries import list_entries
     from nica_mne.study.outputs import TABLES, check_outputs, write_table
-    from nica_mne.study.scoring import Task, check_scoring, scores_table
+    from nica_mne.study.scoring import Task, check_scoring
+    from nica_mne.study.tables import scores
 
+    out, predictions = (path and path.expanduser() for path in (out, predictions))
     labelled = list_entries(files, subjects, events or ["auto"])
     entries = labelled + (list_entries(fit_on, fit_subjects) if fit_on else [])
     inputs = [file for entry in entries for file in entry.files]
@@ -54,6 +56,6 @@ def decode(
         comparison = task.compare(fitted, items[len(labelled) :])
         print(comparison)
         if out is not None:
-            write_table(out, scores_table(comparison))
+            write_table(out, scores(comparison))
         if predictions is not None:
             write_table(predictions, task.predictions(comparison))

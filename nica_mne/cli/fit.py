@@ -36,6 +36,7 @@ def fit(
     from nica_mne.study.results import write_model
     from nica_mne.study.workers import working
 
+    out = out.expanduser()
     model = models.make_model(method, flags.arguments(own))
     entries = list_entries(files, subjects)
     check_outputs([out], (".safetensors",), files, overwrite)

@@ -43,6 +43,7 @@ def report(
     from nica_mne.study.results import write_report
     from nica_mne.study.scoring import Task, check_scoring
 
+    out = out.expanduser()
     fit_on = list_entries(files, subjects) if files else []
     entries = fit_on + (list_entries(task, task_subjects, events or ["auto"]) if task else [])
     check_outputs([out], (".html",), [file for x in entries for file in x.files], overwrite)

@@ -35,10 +35,10 @@ def transform(
     from nica_mne.study.outputs import check_outputs
     from nica_mne.study.results import write_sources
 
-    entries = list_entries(files, subjects)
+    entries, out = list_entries(files, subjects), out.expanduser()
     is_folder = out.is_dir() or not out.suffix or (len(files) > 1 and not out.name.endswith(_FIF))
     paths = [out / _name(file) if is_folder else out for file in files]
-    check_outputs(paths, _FIF, files, overwrite)
+    check_outputs(paths, _FIF, [entry.path for entry in entries], overwrite)
     fitted = read_nica(model)
     with prepared_for(fitted, entries, preparation, applying, workers) as items:
         check_outputs(paths, _FIF, [file for item in items for file in item.files], overwrite)

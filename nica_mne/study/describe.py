@@ -8,9 +8,10 @@ import mne
 
 from nica_mne.adapters.channels import listed
 from nica_mne.estimators.reading import estimator_class, estimator_names, read_nica
+from nica_mne.study.applying import preparation_of
 from nica_mne.study.entries import Entry
 from nica_mne.study.events import own_events, tally
-from nica_mne.study.models import argument_names, find_estimator, preparation_of
+from nica_mne.study.models import argument_names, find_estimator
 from nica_mne.study.prepared import blaming
 from nica_mne.study.settings import Preparation, flag
 

@@ -1,21 +1,21 @@
-"""Estimators from settings, and the preparation that a fitted one carries."""
+"""Estimators made from settings, and fitted to prepared recordings."""
 
 import inspect
 import warnings
 from collections.abc import Mapping, Sequence
-from dataclasses import asdict, fields, replace
+from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
 import mne
 
-from nica_mne.adapters.channels import channel_types, listed, pick_channels
+from nica_mne.adapters.channels import channel_types, pick_channels
 from nica_mne.adapters.conditions import Conditions
 from nica_mne.adapters.recordings import Recording
 from nica_mne.estimators.reading import estimator_class, estimator_names
 from nica_mne.study.entries import Entry
 from nica_mne.study.prepared import Prepared, blaming
-from nica_mne.study.settings import Method, Preparation, flag
+from nica_mne.study.settings import Method, flag
 
 _SET_ELSEWHERE = ("n_jobs", "sfreq")
 
@@ -104,46 +104,6 @@ def fit_data(model: Any, items: Sequence[Prepared]) -> tuple[list[Any] | None, l
     return [item.open() for item in items], subjects
 
 
-def preparation_of(model: Any, given: Preparation, already: bool) -> Preparation:
-    """Give the steps of the model's fit; for one fitted in Python, those ``given``."""
-    if model.preparation_ is not None:
-        stored = Preparation(
-            **{f.name: model.preparation_.get(f.name) for f in fields(Preparation)}
-        )
-        for name, value in asdict(given).items():
-            if value not in (None, fitted := getattr(stored, name)):
-                raise ValueError(
-                    f"{flag(name)} is {value}, but was {fitted or 'not set'} when the model was "
-                    "fitted. Leave it out: the model's own preparation is repeated."
-                )
-        given = stored
-    return Preparation() if already else given
-
-
-def known_bads(model: Any, entries: Sequence[Entry]) -> dict[Any, list[str]]:
-    """Give the channels that were bad at the fit, for the people of these entries."""
-    stored = (model.preparation_ or {}).get("bads_by_person", [])
-    if model.subjects_ is None:
-        return {entry.subject: bads for entry in entries for bads in stored}
-    return dict(zip(model.subjects_, stored, strict=False))
-
-
-def identify(model: Any, entries: Sequence[Entry], add: bool) -> list[Entry]:
-    """Spell people as a group model does. Unless they are to be added, it must know them."""
-    if model.subjects_ is None:
-        return list(entries)
-    known = {str(subject): subject for subject in model.subjects_}
-    for entry in entries:
-        if entry.subject is None:
-            raise ValueError(f"Say with --subjects whose data these are: {listed(list(known))}.")
-        if entry.subject not in known and not add:
-            raise ValueError(
-                f"The model knows {listed(list(known))}, but not {entry.subject!r}. To align "
-                "someone new on their own recordings, add --add-subjects."
-            )
-    return [replace(entry, subject=known.get(entry.subject, entry.subject)) for entry in entries]
-
-
 def add_newcomers(model: Any, items: Sequence[Prepared]) -> None:
     """Align the people whom a group model has not met, on their own recordings."""
     if model.subjects_ is None:
@@ -158,10 +118,3 @@ def add_newcomers(model: Any, items: Sequence[Prepared]) -> None:
 def subject_for(model: Any, item: Prepared) -> Any:
     """Give the ``subject`` argument with which the model takes this recording."""
     return None if model.subjects_ is None else item.entry.subject
-
-
-def check_usable(model: Any, items: Sequence[Prepared]) -> None:
-    """Name a recording whose channels or preparation the fitted model would refuse."""
-    for item in items:
-        with blaming(item.entry):
-            model._input_chunks(Recording(item.open()), subject_for(model, item))

@@ -4,21 +4,20 @@ import shutil
 import warnings
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from dataclasses import asdict, dataclass, fields
+from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Any
 
-import numpy as np
 import pandas as pd
 from filelock import FileLock, Timeout
 
 from nica_mne import __version__
-from nica_mne.decoding.results import Comparison, Decoding
+from nica_mne.decoding.results import Comparison
 from nica_mne.estimators.reading import read_nica
-from nica_mne.study import bids, ledger, models, outputs, results
+from nica_mne.study import bids, ledger, models, outputs, results, tables
 from nica_mne.study.entries import Entry
 from nica_mne.study.prepared import Prepared, RecordingError, prepare_all
-from nica_mne.study.scoring import Task, check_scoring, scores_table
+from nica_mne.study.scoring import Task, check_scoring
 from nica_mne.study.settings import Epoching, Method, Preparation, Scoring, Selection, flag
 
 _MODEL, _REPORT, _WORK = "model.safetensors", "report.html", "work"
@@ -49,55 +48,20 @@ class Pipeline:
         entries = bids.find_recordings(self.root, self.selection)
         with self._own_folder():
             self._ledger = ledger.Ledger(self.out, self.overwrite)
-            settings = self._settings(model)
-            for stage, own in settings.items():
+            self._settings = self._settings_by_stage(model)
+            for stage, own in self._settings.items():
                 self._ledger.check(stage, {"settings": own})
-            fit, decode, skipped = self._prepare(model, *entries)
-            task = Task(decode, self.epoching, self.scoring) if decode else None
+            self._prepare(model, *entries)
+            task = Task(self._decode, self.epoching, self.scoring) if self._decode else None
             if task is not None:
                 self.say(f"To decode: {task}.")
-            sources = {bids.derivative(item.entry, self.out): item for item in (*fit, *decode)}
-            names = [_RECORDINGS, _REPORT, *(_DECODING if task else ())]
-            files = {
-                "model": [self.out / _MODEL],
-                "sources": [x for path in sources for x in (path, path.with_suffix(".json"))],
-                "results": [self.out / name for name in names],
-            }
-            fitting = {"settings": settings["model"], "inputs": _inputs(fit)}
-            fitted = self._ledger.is_done("model", fitting)
-
-            def recipes() -> dict[str, ledger.Recipe]:
-                used = _inputs([*fit, *decode])
-                used[_MODEL] = ledger.digest(self.out / _MODEL) if fitted else "unfitted"
-                listed = used | {entry.name: "skipped" for entry in skipped}
-                return {
-                    "model": fitting,
-                    "sources": {"settings": settings["sources"], "inputs": used},
-                    "results": {"settings": settings["results"], "inputs": listed},
-                }
-
-            for stage, recipe in recipes().items():
-                self._ledger.check(stage, recipe, files[stage])
-            if fitted:
-                self.say("The model is up to date.")
-            else:
-                self.say(f"Fitting {type(model).__name__}...")
-                group = len({item.entry.subject for item in (*fit, *decode)}) > 1
-                models.fit_model(model, self.method.aux, fit, group, self.out / _WORK)
-                self._ledger.begin("model", fitting, files["model"])
-                results.write_model(self.out / _MODEL, model)
-                fitted = True
-            for stage, recipe in recipes().items():
-                self._ledger.begin(stage, recipe, files[stage])
-
-            model = read_nica(self.out / _MODEL)
-            models.add_newcomers(model, decode)
-            self._write_sources(model, sources)
-            self._table(_RECORDINGS, lambda: _recordings(fit, decode, skipped))
-            comparison = None if task is None else self._decode(model, task, fit)
+            model = self._fitted(model)
+            self._write_sources(model)
+            self._table(_RECORDINGS, lambda: tables.recordings(self._items, self._skipped))
+            comparison = None if task is None else self._comparison(model, task)
             if not (self.out / _REPORT).exists():
                 self.say("Writing the report...")
-                results.write_report(self.out / _REPORT, model, fit, comparison)
+                results.write_report(self.out / _REPORT, model, self._fit, comparison)
             self.say(f"Report: {self.out / _REPORT}")
 
     @contextmanager
@@ -130,20 +94,19 @@ class Pipeline:
                 outputs.write_json(out / _DESCRIPTION, bids.description(root))
             yield
 
-    def _settings(self, model: Any) -> dict[str, dict[str, Any]]:
-        """Give what each stage depends on. Where a fit runs is not among it."""
+    def _settings_by_stage(self, model: Any) -> dict[str, dict[str, Any]]:
+        """Give the settings that each stage adds. Where a fit runs is not among them."""
         arguments = {**model.get_params(), "aux": self.method.aux}
         own = {name: arguments[key] for name, key in models.argument_names(type(model)).items()}
         own = {name: value for name, value in own.items() if name not in ("verbose", "device")}
         fitting = {"method": type(model).__name__, "version": __version__}
         fitting |= asdict(self.preparation) | own
         decoding = asdict(self.epoching) | asdict(self.scoring)
-        stages = {"model": fitting, "sources": {}, "results": decoding}
+        decoding["decode_task"] = self.selection.decode_task
+        stages = {"model": fitting, "results": decoding}
         return {stage: {flag(k): v for k, v in own.items()} for stage, own in stages.items()}
 
-    def _prepare(
-        self, model: Any, fit: list[Entry], decode: list[Entry]
-    ) -> tuple[list[Prepared], list[Prepared], dict[Entry, str]]:
+    def _prepare(self, model: Any, fit: list[Entry], decode: list[Entry]) -> None:
         self.say(f"Preparing {len(fit)} recording(s) to fit and {len(decode)} to decode...")
         try:
             items, skipped = prepare_all(
@@ -163,14 +126,45 @@ class Pipeline:
             if own and all(entry in skipped for entry in own):
                 raise ValueError(f"No recording of {name} can be used. {skipped[own[0]]}")
         models.check_alike(model, items)
-        labelled = [item for item in items if item.entry.events is not None]
-        return [item for item in items if item.entry.events is None], labelled, skipped
+        self._items, self._skipped = items, skipped
+        self._fit = [item for item in items if item.entry.events is None]
+        self._decode = [item for item in items if item.entry.events is not None]
+        self._sources = {bids.derivative(item.entry, self.out): item for item in items}
 
-    def _write_sources(self, model: Any, sources: Mapping[Path, Prepared]) -> None:
-        if missing := [(item, path) for path, item in sources.items() if not path.exists()]:
+    def _fitted(self, model: Any) -> Any:
+        """Give the model, fitting it if need be; only then remove what is out of date."""
+        path, group = self.out / _MODEL, len({item.entry.subject for item in self._items}) > 1
+        inputs = _inputs(self._fit) | {"having several people": group}
+        recipe = {"settings": self._settings["model"], "inputs": inputs}
+        done = self._ledger.is_done("model", recipe)
+        self._ledger.check("model", recipe, [path])
+        for stage in self._later_stages(ledger.digest(path) if done else "unfitted"):
+            self._ledger.check(*stage)
+        self.say("The model is up to date." if done else f"Fitting {type(model).__name__}...")
+        if not done:
+            models.fit_model(model, self.method.aux, self._fit, group, self.out / _WORK)
+            self._ledger.begin("model", recipe, [path])
+            results.write_model(path, model)
+        for stage in self._later_stages(ledger.digest(path)):
+            self._ledger.begin(*stage)
+        model = read_nica(path)
+        models.add_newcomers(model, self._decode)
+        return model
+
+    def _later_stages(self, model: str) -> Iterator[tuple[str, ledger.Recipe, list[Path]]]:
+        """Yield the name, recipe and files of the stages that use the model of this digest."""
+        inputs = _inputs(self._items) | {_MODEL: model}
+        files = [file for path in self._sources for file in (path, path.with_suffix(".json"))]
+        yield "sources", {"inputs": inputs}, files
+        inputs = inputs | {entry.name: "skipped" for entry in self._skipped}
+        files = [self.out / x for x in (_RECORDINGS, _REPORT, *(_DECODING if self._decode else ()))]
+        yield "results", {"settings": self._settings["results"], "inputs": inputs}, files
+
+    def _write_sources(self, model: Any) -> None:
+        if missing := [(item, path) for path, item in self._sources.items() if not path.exists()]:
             self.say(f"Writing the sources of {len(missing)} recording(s)...")
             results.write_sources(model, missing)
-        for path, item in sources.items():
+        for path, item in self._sources.items():
             if not path.with_suffix(".json").exists():
                 sidecar = {
                     "Description": f"Sources of {type(model).__name__}, each of unit variance",
@@ -179,14 +173,14 @@ class Pipeline:
                 }
                 outputs.write_json(path.with_suffix(".json"), sidecar)
 
-    def _decode(self, model: Any, task: Task, fit: Sequence[Prepared]) -> Comparison:
+    def _comparison(self, model: Any, task: Task) -> Comparison:
         stored, scores, participants, predictions = _DECODING
         if not (self.out / stored).exists():
             self.say("Decoding...")
-            outputs.write_json(self.out / stored, _to_json(task.compare(model, fit)))
-        comparison = _from_json(outputs.read_json(self.out / stored))
-        self._table(scores, lambda: scores_table(comparison))
-        self._table(participants, lambda: _participants(comparison))
+            outputs.write_json(self.out / stored, tables.to_json(task.compare(model, self._fit)))
+        comparison = tables.from_json(outputs.read_json(self.out / stored))
+        self._table(scores, lambda: tables.scores(comparison))
+        self._table(participants, lambda: tables.participants(comparison))
         self._table(predictions, lambda: task.predictions(comparison))
         self.say(str(comparison))
         return comparison
@@ -198,43 +192,3 @@ class Pipeline:
 
 def _inputs(items: Sequence[Prepared]) -> dict[str, str]:
     return {item.entry.name: ledger.fingerprint([item.digest, item.bads]) for item in items}
-
-
-def _recordings(
-    fit: Sequence[Prepared], decode: Sequence[Prepared], skipped: Mapping[Entry, str]
-) -> pd.DataFrame:
-    rows = [(x.entry, "fit", ", ".join(x.bads), None) for x in fit]
-    rows += [(x.entry, "decode", ", ".join(x.bads), None) for x in decode]
-    return pd.DataFrame(
-        [
-            (f"sub-{entry.subject}", entry.name, use, bads or None, cause)
-            for entry, use, bads, cause in (
-                *rows,
-                *((entry, "skipped", None, cause) for entry, cause in skipped.items()),
-            )
-        ],
-        columns=["participant_id", "recording", "use", "bad_channels", "cause"],
-    )
-
-
-def _participants(comparison: Comparison) -> pd.DataFrame:
-    table = pd.DataFrame({name: x.scores_by(x.subjects) for name, x in comparison.items()})
-    return table.rename(index="sub-{}".format).rename_axis("participant_id").reset_index()
-
-
-def _to_json(comparison: Comparison) -> dict[str, Any]:
-    def plain(value: Any) -> Any:
-        return value.tolist() if isinstance(value, np.ndarray) else value
-
-    return {
-        name: {field.name: plain(getattr(result, field.name)) for field in fields(result)}
-        for name, result in comparison.items()
-    }
-
-
-def _from_json(document: Mapping[str, Any]) -> Comparison:
-    def result(chosen: list[Any], transductive: bool, **arrays: list[Any]) -> Decoding:
-        own = {name: np.array(values) for name, values in arrays.items()}
-        return Decoding(chosen=[(kind, C) for kind, C in chosen], transductive=transductive, **own)
-
-    return Comparison({name: result(**members) for name, members in document.items()})

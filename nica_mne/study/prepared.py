@@ -7,13 +7,17 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import asdict, dataclass, replace
 from functools import partial
+from itertools import compress
 from pathlib import Path
 from typing import Any
 
 import mne
+import numpy as np
 from joblib import effective_n_jobs
 
 from nica_mne import __version__
+from nica_mne.adapters.channels import pick_channels
+from nica_mne.adapters.recordings import Recording
 from nica_mne.estimators.jobs import run_batched
 from nica_mne.study.entries import Entry
 from nica_mne.study.events import is_event, read_events
@@ -21,6 +25,8 @@ from nica_mne.study.ledger import digest, fingerprint
 from nica_mne.study.outputs import atomic, read_json, write_json
 from nica_mne.study.preparation import changes_samples, check_preparation, mark, prepare
 from nica_mne.study.settings import Preparation
+
+_PROBES, _PROBE_SAMPLES = 8, 128
 
 
 class RecordingError(ValueError):
@@ -36,7 +42,9 @@ class Prepared:
     events : Annotations
         With any BAD rows of its table. Empty unless the entry asks for events.
     bads : list of str
-        The channels that are bad in any of this person's recordings.
+        The channels to be left out, as in this person's other recordings.
+    live : list of str
+        The picked channels whose samples vary.
     files : list of Path
         All that is read for it.
     orig_format : str
@@ -51,6 +59,7 @@ class Prepared:
     steps: Preparation
     events: mne.Annotations
     bads: list[str]
+    live: list[str]
     files: list[Path]
     orig_format: str
     digest: str = ""
@@ -85,8 +94,9 @@ def prepare_all(
 ) -> tuple[list[Prepared], dict[Entry, str]]:
     """Prepare into ``folder`` what is not there yet. Also give why any were skipped.
 
-    A channel that is bad in one of a person's recordings, or in their ``known_bads``, is marked
-    in all: a model needs the same channels in each, and so does an average reference.
+    A channel that is bad, flat or missing in only some of a person's recordings is marked bad in
+    all: a model needs the same channels in each, and so does an average reference. People whom a
+    model has met get their ``known_bads`` instead.
     """
     check_preparation(steps)
     skipped: dict[Entry, str] = {}
@@ -101,10 +111,11 @@ def prepare_all(
         _warn_once({e.name: notes for e, (_, notes) in zip(items, outcomes, strict=True)})
         return [result for result in results.values() if isinstance(result, Prepared)]
 
-    opened = attempt(partial(_inspect, steps, label_column), {entry: entry for entry in entries})
-    bads = defaultdict(set, {subject: set(own) for subject, own in (known_bads or {}).items()})
+    opened = attempt(partial(_inspect, steps, picks, label_column), {x: x for x in entries})
+    people = defaultdict(list)
     for item in opened:
-        bads[item.entry.subject].update(item.bads)
+        people[item.entry.subject].append(item)
+    bads = {subject: _left_out(own) for subject, own in people.items()} | dict(known_bads or {})
     marked = {item.entry: replace(item, bads=sorted(bads[item.entry.subject])) for item in opened}
     return attempt(partial(_prepare, picks, folder.absolute()), marked), skipped
 
@@ -145,26 +156,42 @@ def _warn_once(notes: Mapping[str, Sequence[str]]) -> None:
         warnings.warn(f"{first}{more}: {' '.join(note.split())}", stacklevel=1)
 
 
-def _inspect(steps: Preparation, label_column: str | None, entry: Entry) -> Prepared:
+def _inspect(steps: Preparation, picks: Any, label_column: str | None, entry: Entry) -> Prepared:
     """Read a recording's header and events, which finds most mistakes within moments."""
     with blaming(entry):
         events, inst = mne.Annotations([], [], []), entry.open()
         mark(inst, steps, [], events)
+        live = _live_channels(Recording(inst), picks)
         if entry.events is not None:
             events = read_events(inst, entry.events, label_column)
         named = [*entry.files, *map(Path, filter(None, getattr(inst, "filenames", ())))]
         found = (x for path in (*named, *entry.companions()) for x in (path, *path.rglob("*")))
         files = sorted({path for path in found if path.is_file()})
     return Prepared(
-        entry, steps, events, inst.info["bads"], files, getattr(inst, "orig_format", "")
+        entry, steps, events, inst.info["bads"], live, files, getattr(inst, "orig_format", "")
     )
+
+
+def _live_channels(recording: Recording, picks: Any) -> list[str]:
+    """Name the picked channels that vary within a few short stretches, spread over the time."""
+    names = pick_channels([recording], picks)
+    starts = np.linspace(0, recording.n_times, _PROBES, endpoint=False, dtype=int)
+    stops = np.minimum(starts + _PROBE_SAMPLES, recording.n_times)
+    x = np.hstack(list(map(partial(recording.read, recording.rows(names)), starts, stops)))
+    return list(compress(names, (x != x[:, :1]).any(axis=1)))
+
+
+def _left_out(items: Sequence[Prepared]) -> set[str]:
+    live = [set(item.live) for item in items]
+    return (set.union(*live) - set.intersection(*live)).union(*(item.bads for item in items))
 
 
 def _prepare(picks: Any, folder: Path, item: Prepared) -> Prepared:
     """Prepare a recording, unless its files and the settings are those of the last time."""
     folder /= f"{item.entry.path.stem}_{fingerprint([item.entry.name, item.entry.events is None])}"
     stamps = [(path.name, path.stat().st_size, path.stat().st_mtime_ns) for path in item.files]
-    key = fingerprint([stamps, asdict(item.steps), item.bads, picks, __version__])
+    spans = item.events.onset[~is_event(item.events)].tolist()
+    key = fingerprint([stamps, asdict(item.steps), item.bads, spans, picks, __version__])
     record = read_json(note := folder / f"{key}.json")
     if not record or (record["copy"] and not (folder / record["copy"]).exists()):
         shutil.rmtree(folder, ignore_errors=True)

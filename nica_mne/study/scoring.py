@@ -1,4 +1,4 @@
-"""Decode a study's trials, and tabulate the results."""
+"""Decode a study's trials."""
 
 import re
 from collections.abc import Sequence
@@ -78,14 +78,6 @@ class Task:
             "class": first.labels,
         }
         return pd.DataFrame(columns | {name: x.predictions for name, x in comparison.items()})
-
-
-def scores_table(comparison: Comparison) -> pd.DataFrame:
-    """Tabulate the scores, and the paired tests of the model against each baseline."""
-    tests = comparison.paired_tests().add_prefix("paired ")
-    table = comparison.to_data_frame().join(tests).rename_axis("model").reset_index()
-    table.insert(2, "chance", next(iter(comparison.values())).chance)
-    return table.rename(columns=lambda name: name.replace(" ", "_"))
 
 
 def _key(name: str) -> str:

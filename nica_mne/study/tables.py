@@ -1,0 +1,64 @@
+"""A study's results as tables, and as JSON from which they are rebuilt."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import fields
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from nica_mne.decoding.results import Comparison, Decoding
+from nica_mne.study.entries import Entry
+from nica_mne.study.prepared import Prepared
+
+
+def recordings(items: Sequence[Prepared], skipped: Mapping[Entry, str]) -> pd.DataFrame:
+    """Tabulate what became of each recording."""
+    bads = {item.entry: ", ".join(item.bads) or None for item in items}
+    rows = [
+        {
+            "participant_id": f"sub-{entry.subject}",
+            "recording": entry.name,
+            "use": "skipped" if entry in skipped else "decode" if entry.events else "fit",
+            "bad_channels": bads.get(entry),
+            "cause": skipped.get(entry),
+        }
+        for entry in (*bads, *skipped)
+    ]
+    return pd.DataFrame(rows)
+
+
+def scores(comparison: Comparison) -> pd.DataFrame:
+    """Tabulate the scores, and the paired tests of the model against each baseline."""
+    tests = comparison.paired_tests().add_prefix("paired ")
+    table = comparison.to_data_frame().join(tests).rename_axis("model").reset_index()
+    table.insert(2, "chance", next(iter(comparison.values())).chance)
+    return table.rename(columns=lambda name: name.replace(" ", "_"))
+
+
+def participants(comparison: Comparison) -> pd.DataFrame:
+    """Tabulate each person's scores."""
+    table = pd.DataFrame({name: x.scores_by(x.subjects) for name, x in comparison.items()})
+    return table.rename(index="sub-{}".format).rename_axis("participant_id").reset_index()
+
+
+def to_json(comparison: Comparison) -> dict[str, Any]:
+    """Give all of a comparison as plain values."""
+
+    def plain(value: Any) -> Any:
+        return value.tolist() if isinstance(value, np.ndarray) else value
+
+    return {
+        name: {field.name: plain(getattr(result, field.name)) for field in fields(result)}
+        for name, result in comparison.items()
+    }
+
+
+def from_json(document: Mapping[str, Any]) -> Comparison:
+    """Undo `to_json`."""
+
+    def result(chosen: list[Any], transductive: bool, **arrays: list[Any]) -> Decoding:
+        own = {name: np.array(values) for name, values in arrays.items()}
+        return Decoding(chosen=[(kind, C) for kind, C in chosen], transductive=transductive, **own)
+
+    return Comparison({name: result(**members) for name, members in document.items()})
