@@ -9,6 +9,7 @@ from typing import Any
 
 import mne
 
+import nica_mne
 from nica_mne.adapters.channels import channel_types, pick_channels
 from nica_mne.adapters.conditions import Conditions
 from nica_mne.adapters.recordings import Recording
@@ -22,11 +23,11 @@ _SET_ELSEWHERE = ("n_jobs", "sfreq")
 
 def find_estimator(name: str) -> Any:
     """Give the estimator of this name, in any case and with or without hyphens."""
-    known = {known.lower(): known for known in estimator_names()}
-    known["hmm"] = "HMMNICA"
-    if (key := name.lower().replace("-", "").replace("_", "")) not in known:
+    known = {known.lower(): known for known in dir(nica_mne)} | {"hmm": "HMMNICA"}
+    key = name.lower().replace("-", "").replace("_", "")
+    if (estimator := estimator_class(known.get(key, ""))) is None:
         raise ValueError(f"--method must be one of {', '.join(estimator_names())}; got {name!r}.")
-    return estimator_class(known[key])
+    return estimator
 
 
 def argument_names(estimator: Any) -> dict[str, str]:
