@@ -1,9 +1,19 @@
 from . import datasets as datasets
 from .adapters.rest import add_rest_events as add_rest_events
+from .analysis.capacity import CapacitySelection as CapacitySelection
+from .analysis.capacity import select_capacity as select_capacity
+from .analysis.causality import CausalDirection as CausalDirection
+from .analysis.causality import causal_direction as causal_direction
+from .analysis.clustering import Clustering as Clustering
+from .analysis.clustering import cluster as cluster
+from .analysis.darmois import darmois as darmois
 from .analysis.stability import component_stability as component_stability
 from .analysis.surrogates import surrogate_test as surrogate_test
 from .core.metrics import amari_index as amari_index
+from .core.metrics import block_amari_index as block_amari_index
+from .core.metrics import cross_derivative as cross_derivative
 from .core.metrics import mcc as mcc
+from .core.metrics import mutual_information_score as mutual_information_score
 from .decoding.api import compare as compare
 from .decoding.api import decode as decode
 from .decoding.curves import decode_over_time as decode_over_time
@@ -20,7 +30,9 @@ from .estimators.ivae import IVAE as IVAE
 from .estimators.linear_ica import LinearICA as LinearICA
 from .estimators.nonlinear import NothingFoundWarning as NothingFoundWarning
 from .estimators.pcl import PCL as PCL
+from .estimators.pnl_isa import PNLISA as PNLISA
 from .estimators.reading import read_nica as read_nica
+from .estimators.sparse_nica import SparseNICA as SparseNICA
 from .estimators.tcl import TCL as TCL
 from .report.study import make_report as make_report
 

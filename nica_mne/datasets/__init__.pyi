@@ -6,6 +6,11 @@ from .public import load_eegbci as load_eegbci
 from .public import load_multimodal as load_multimodal
 from .public import load_sample as load_sample
 from .public import read_eegbci_run as read_eegbci_run
+from .structured import STRUCTURED_PROBLEMS as STRUCTURED_PROBLEMS
+from .structured import simulate_causal_pair as simulate_causal_pair
+from .structured import simulate_clusters as simulate_clusters
+from .structured import simulate_pnl_isa as simulate_pnl_isa
+from .structured import simulate_sparse as simulate_sparse
 from .synthetic import PROBLEMS as PROBLEMS
 from .synthetic import Simulation as Simulation
 from .synthetic import amari_index as amari_index

@@ -1,0 +1,159 @@
+"""Which of two nonstationary signals causes the other?"""
+
+import warnings
+from dataclasses import dataclass
+from typing import Any, Literal
+
+import numpy as np
+from scipy import stats
+from sklearn.exceptions import ConvergenceWarning
+
+from nica_mne.adapters.channels import listed, pick_channels
+from nica_mne.adapters.recordings import as_recordings
+from nica_mne.core.dependence import entropy, hsic_test
+from nica_mne.core.stretches import lengths
+from nica_mne.estimators.arguments import check_option, check_positive, generator
+from nica_mne.estimators.tcl import TCL
+
+_LEAST_SEGMENT, _LEAST_ALPHA = 32, 1e-4
+_STEP = 0.01
+
+
+@dataclass(frozen=True, eq=False)
+class CausalDirection:
+    """The verdict on a pair, and the evidence of both methods.
+
+    Attributes
+    ----------
+    cause : 0 | 1 | None
+        The cause's place in ``names``, or None for undecided.
+    names : list of str
+    p_values : ndarray, shape (2, 2)
+        That each variable (row) is independent of each estimated disturbance (column).
+    log_likelihood_ratio, standard_error : float
+        In nats a sample; positive if the first variable is the likelier cause.
+    model : TCL
+        Its sources are the disturbances.
+    """
+
+    cause: int | None
+    names: list[str]
+    p_values: np.ndarray
+    log_likelihood_ratio: float
+    standard_error: float
+    model: TCL
+
+    def __str__(self) -> str:
+        if self.cause is None:
+            return "undecided"
+        return f"{self.names[self.cause]} -> {self.names[1 - self.cause]}"
+
+
+def causal_direction(
+    X: Any,
+    *,
+    segment_length: float | None = None,
+    method: Literal["tests", "likelihood"] = "tests",
+    alpha: float = 0.05,
+    picks: Any = None,
+    sfreq: float | None = None,
+    n_layers: int = 8,
+    max_steps: int = 2000,
+    random_state: Any = None,
+    verbose: bool | str | int | None = None,
+) -> CausalDirection:
+    """Find the cause in a pair whose disturbances change in variance (NonSENS).
+
+    Monti, Zhang & Hyvärinen (2019), "Causal discovery with general non-linear relationships using
+    non-linear ICA". `TCL` estimates the disturbances; a cause is independent of its effect's.
+    The effect must be instantaneous, with no common cause. Field spread is one, so never use
+    this on a pair of MEG or EEG sensors.
+
+    Parameters
+    ----------
+    X : Raw | Epochs | ndarray | list
+        As for ``fit``, with two channels once ``picks`` is applied.
+    method : "tests" | "likelihood"
+        "tests" decides if exactly one of the four pairs of a variable and a disturbance passes
+        for independent, each at the level ``alpha / 4``. "likelihood" takes for granted that one
+        direction is true, and decides if their ratio differs from zero at the level ``alpha``.
+        Neither decides if the pair seems stationary.
+    segment_length, picks, sfreq, n_layers, max_steps, random_state, verbose
+        As for `TCL`.
+    """
+    check_option("method", method, ("tests", "likelihood"))
+    if not _LEAST_ALPHA <= check_positive("alpha", alpha) < 1:
+        raise ValueError(f"alpha must be at least {_LEAST_ALPHA} and under 1, got {alpha!r}.")
+    recordings, rng = as_recordings(X), generator(random_state)
+    if len(names := pick_channels(recordings, picks)) != 2:
+        raise ValueError(
+            f"causal_direction takes two good channels, got {len(names)} ({listed(names)}). Choose "
+            "them with picks; an array must have shape (times, 2) or (epochs, 2, times)."
+        )
+    model = TCL(
+        n_components=2,
+        segment_length=segment_length,
+        refine=True,
+        shrinkage=False,
+        n_layers=n_layers,
+        max_steps=max_steps,
+        picks=picks,
+        sfreq=sfreq,
+        random_state=int(rng.integers(2**31)),
+        verbose=verbose,
+    )
+    with warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "Training was cut short", ConvergenceWarning)
+        stretches = model.fit(recordings).source_stretches(recordings)
+    segments = model.source_model(stretches).segments
+    if (shortest := np.median(lengths(segments))) < _LEAST_SEGMENT:
+        raise ValueError(
+            f"Segments of {stretches.describe(shortest)} are too short to test within: "
+            f"segment_length must be at least {stretches.describe(_LEAST_SEGMENT)}."
+        )
+    disturbances = stretches.data.astype(np.float64)
+    inputs, filters = model._mix(disturbances), model._people[0].filters
+    assert inputs is not None
+    observed = np.linalg.solve(filters, inputs.T).T
+    n_draws = round(max(2000, 100 / alpha))
+    p_values = np.array(
+        [[hsic_test(x, n, segments, rng, n_draws) for n in disturbances.T] for x in observed.T]
+    )
+    # slopes[i, t, k]: how disturbance k follows variable i.
+    steps = _STEP * observed.std(axis=0)
+    slopes = [
+        (model._outputs(inputs + step * along) - model._outputs(inputs - step * along)) / (2 * step)
+        for step, along in zip(steps, filters.T, strict=True)
+    ]
+    ratios = _likelihood_ratios(observed, disturbances, np.array(slopes), segments)
+    ratio, error = float(ratios.mean()), float(stats.sem(ratios))
+    if method == "tests":
+        causes = np.nonzero(p_values > alpha / 4)[0].tolist()
+    else:
+        is_clear = abs(ratio) > stats.t.isf(alpha / 2, len(ratios) - 1) * error
+        causes = [int(ratio < 0)] if is_clear else []
+    cause = causes[0] if len(causes) == 1 and model.identified_ else None
+    return CausalDirection(cause, model.ch_names_, p_values, ratio, error, model)
+
+
+def _likelihood_ratios(
+    observed: np.ndarray, disturbances: np.ndarray, slopes: np.ndarray, segments: np.ndarray
+) -> np.ndarray:
+    """Give each segment's log-likelihood of 0 -> 1, less that of 1 -> 0.
+
+    A direction's is -H(cause) - H(n) + E log |dn / d effect|, for the disturbance n that suits
+    it better over all segments.
+    """
+    # A disturbance that does not follow the effect at all has a slope of zero.
+    stretch = np.log(np.abs(slopes[::-1]) * observed.std(axis=0)[::-1, None, None] + 1e-6)
+    observed = observed / observed.std(axis=0)
+    table = np.array(
+        [
+            stretch[:, a:b].mean(axis=1)
+            - entropy(observed[a:b])[:, None]
+            - entropy(disturbances[a:b])
+            for a, b in segments
+        ]
+    )
+    first, second = table.mean(axis=0).argmax(axis=1)
+    return table[:, 0, first] - table[:, 1, second]

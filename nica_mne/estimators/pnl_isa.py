@@ -1,0 +1,138 @@
+"""Post-nonlinear independent subspace analysis."""
+
+import warnings
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import partial
+from typing import Any, Literal
+
+import numpy as np
+
+from nica_mne.adapters.loadings import to_channels
+from nica_mne.core.demixers import Demixer
+from nica_mne.core.metrics import matched_correlations
+from nica_mne.core.models.base import standard_error
+from nica_mne.core.non_gaussianity import shape_gains
+from nica_mne.core.post_nonlinear import solve
+from nica_mne.core.stretches import Stretches, spread
+from nica_mne.core.threads import one_thread
+from nica_mne.estimators.arguments import check_count, check_option
+from nica_mne.estimators.base import BaseICA
+from nica_mne.estimators.nonlinear import NothingFoundWarning
+
+
+@dataclass(kw_only=True, repr=False, eq=False)
+class PNLISA(BaseICA):
+    """Independent groups of sources, mixed linearly and seen by sensors that each distort.
+
+    Szabó, Póczos, Szirtes & Lőrincz (2007), "Post nonlinear independent subspace analysis". A
+    rising curve for each channel is fitted from its ranks; linear ICA follows, and components
+    that stay dependent are grouped. Each subspace is found up to a rotation inside it. With
+    ``n_components=None``, a cliff in the eigenvalues sets the number of sources. The shared
+    arguments and attributes are in `BaseICA`.
+
+    Parameters
+    ----------
+    subspace_size : int | list of int | "auto"
+        One size for all subspaces, each one's size in any order, or sizes found from the data.
+    n_layers : 1 | 2 | "auto"
+        1 is linear, 2 fits the curves, and "auto" keeps them if the likelihood is clearly higher.
+
+    Attributes
+    ----------
+    subspaces_ : list of list of int
+        The components of each subspace. They lie side by side, and subspaces are ordered by
+        their strongest component.
+    dependence_ : ndarray, shape (n_components, n_components)
+        What the grouping used: about twice each pair's mutual information, where that is small.
+    eigenvalues_ : ndarray, shape (n_channels,)
+        Of the Gaussianised channels or, in a linear model, the standardised ones.
+    n_layers_ : int
+    identified_ : bool
+        Whether the sources are clearly not Gaussian, on held-out data.
+    """
+
+    subspace_size: int | Sequence[int] | Literal["auto"] = "auto"
+    n_layers: Literal[1, 2, "auto"] = "auto"
+
+    def score(self, X: Any, y: Any = None, *, subject: Any = None) -> float:
+        """Give the held-out log-loss gain of the sources' histograms over Gaussians, in nats."""
+        with one_thread():
+            return float(shape_gains(self.source_stretches(X, subject=subject)).mean())
+
+    def _check_arguments(self) -> None:
+        super()._check_arguments()
+        check_option("n_layers", self.n_layers, (1, 2, "auto"))
+        size: Any = self.subspace_size
+        if np.ndim(size) == 0:
+            fits = (self.n_components or 0) % (
+                check_count("subspace_size", size, 1, "auto") or 1
+            ) == 0
+        else:
+            total = sum(check_count("subspace_size", item, 1) or 0 for item in size)
+            fits = total > 0 and self.n_components in (None, total)
+        if not fits:
+            raise ValueError(
+                f"subspace_size={size!r} does not make up n_components={self.n_components}: one "
+                "size must divide it, and a list of sizes must sum to it."
+            )
+
+    def _always_linear(self) -> bool:
+        return self.n_layers == 1
+
+    def _count(self, most: int, shown: int | None) -> tuple[int, list[int] | None]:
+        """Settle the number of components and their groups' sizes, given what eigenvalues show."""
+        size, n_dims = np.array(self.subspace_size), len(self._group.whitener)
+        n = self.n_components or min(shown or most, n_dims)
+        if size.dtype.kind == "U":
+            return n, None
+        sizes = size.tolist() if size.ndim else [int(size)] * max(1, n // int(size))
+        if sum(sizes) > n_dims:
+            raise ValueError(
+                f"subspace_size={self.subspace_size!r} takes {sum(sizes)} components, but the data "
+                f"support {n_dims} (rank {self.rank_}, {self.n_samples_} samples)."
+            )
+        return sum(sizes), sizes
+
+    def _demix(self, stretches: Stretches, most: int, rng: np.random.Generator) -> Demixer:
+        channels = Demixer(to_channels(self._group))
+        n_layers = None if self.n_layers == "auto" else self.n_layers
+        found = solve(stretches, channels, partial(self._count, most), n_layers, rng)
+        self._subspaces, self.eigenvalues_ = found.subspaces, found.eigenvalues
+        self.n_layers_ = 1 if found.curves is None else 2
+        if found.curves is None:
+            return Demixer(found.subspaces.filters @ channels.filters)
+        return Demixer(channels.filters, found.curves, np.eye(len(found.subspaces.groups)))
+
+    def _adopt(self, demixer: Demixer, stretches: Stretches) -> np.ndarray:
+        """Take the usual order, strongest first, and draw each subspace to its first member."""
+        sources, group = super()._adopt(demixer, stretches), self._group
+        own = matched_correlations(spread(sources, 5000), demixer(spread(stretches.data, 5000)))[0]
+        groups = self._subspaces.groups[own]
+        leaders = (groups[:, None] == groups).argmax(axis=1)
+        order = np.argsort(leaders, kind="stable")
+        self.subspaces_ = [np.flatnonzero(leaders[order] == k).tolist() for k in np.unique(leaders)]
+        self.dependence_ = self._subspaces.dependence[np.ix_(own[order], own[order])]
+        if self._network is None:
+            self._shared = self._shared[order]
+        else:
+            self._closing, self._offset = self._closing[order], self._offset[order]
+        self._people = [
+            self._describe_person(
+                found, entry, stretches.of_person(i), self._shared @ group.whitener.T
+            )
+            for i, (found, entry) in enumerate(zip(group.surveys, group.entries, strict=True))
+        ]
+        self._check_shapes(stretches.with_data(sources))
+        return sources[:, order]
+
+    def _check_shapes(self, sources: Stretches) -> None:
+        gains = shape_gains(sources)
+        self.identified_ = bool(gains.mean() > 3.5 * standard_error(gains))
+        if not self.identified_:
+            warnings.warn(
+                "PNLISA found nothing to identify: there is no sign of sources that are not "
+                "Gaussian. Its components are arbitrary. Try more data or another method.",
+                NothingFoundWarning,
+                stacklevel=6,
+            )
