@@ -141,6 +141,21 @@ def test_an_unreadable_recording_stops_the_run_unless_skipped(damage, study, cap
     assert len(table("out/participant_scores.tsv")) == 3
 
 
+def test_sidecars_as_spreadsheets_save_them(study):
+    assert not run(*RUN)
+    expected = table("out/predictions.tsv")
+    events, channels = (
+        Path(f"bids/sub-01/meg/sub-01_task-hands_{name}.tsv") for name in ("events", "channels")
+    )
+    text = events.read_text("utf-8-sig")
+    events.write_text(text.replace(".", ","), "utf-8-sig", newline="\r\n")
+    assert "predictions.tsv" in redone(*RUN, "--overwrite")
+    assert table("out/predictions.tsv").equals(expected)
+    for path in (channels, events):
+        path.write_text(path.read_text("utf-8").replace("\t", ";"), "utf-8")
+        refused(f"{path.name} begins with .* with tabs", *RUN, "--overwrite")
+
+
 def test_sessions_runs_and_split_files(tmp_path):
     raw = make_raw(("mag",) * 6, 150_000)
     for session, number in (("a", 10), ("a", 2), ("b", 1)):

@@ -73,13 +73,14 @@ def analyses():
     ]
 
 
-def kill_when_busy(client, workers):
-    """Kill a worker while it has jobs in hand."""
+def kill_when_busy(client, workers, model):
+    """Kill a worker that has jobs in hand, once they carry the model or its features."""
     deadline = time.monotonic() + 120
     while time.monotonic() < deadline:
         for address, jobs in client.processing().items():
-            if jobs:
+            if jobs and model.exists():
                 return workers[address].kill()
+        time.sleep(0.005)
     raise TimeoutError("No worker got a job.")
 
 
@@ -100,7 +101,7 @@ def test_results_do_not_depend_on_where_they_are_computed(cluster):
     assert len(stream.data) > 20
 
     with ThreadPoolExecutor() as pool:
-        killing = pool.submit(kill_when_busy, client, workers)
+        killing = pool.submit(kill_when_busy, client, workers, Path("killed/model.safetensors"))
         assert results("killed", *scheduler) == local
         killing.result()
     assert len(client.nthreads()) == 1

@@ -18,6 +18,7 @@ _DATATYPES = ("meg", "eeg", "ieeg")
 # The file to open, of those that share a recording's name. BTi's is a folder with no extension.
 _EXTENSIONS = (".fif", ".ds", ".con", ".sqd", ".vhdr", ".edf", ".bdf", ".set", ".mefd", "")
 _SIDECARS = ("events.tsv", "channels.tsv", "electrodes.tsv", "coordsystem.json")
+_COLUMNS = {"events.tsv": ("onset", "duration"), "channels.tsv": ("name", "type")}
 _LEAST_PRESENT = 0.95
 
 
@@ -30,6 +31,9 @@ class BIDSEntry(Entry):
     def open(self) -> Any:
         if not self.path.exists() or self.path.suffix.lower() not in _EXTENSIONS:
             raise FileNotFoundError("The recording's own file is missing, or is a broken link.")
+        for name, columns in _COLUMNS.items():
+            if (table := _sidecar(self.root, self.path, name)) is not None:
+                _check_header(table, columns)
         raw = import_extra("mne_bids", "bids").read_raw_bids(_locate(self.root, self.path))
         # Most readers take a file whose copying was broken off for a shorter recording.
         sidecar = _sidecar(self.root, self.path, ".json")
@@ -128,6 +132,16 @@ def _keep(paths: list[Path], entity: str, flag: str, wanted: Sequence[str] | Any
     if absent := [label for label in wanted if label not in labels]:
         raise ValueError(f"{flag} {absent[0]} matches no recording. There are {listed(labels)}.")
     return [path for path in paths if _label(path, entity) in wanted]
+
+
+def _check_header(table: Path, columns: Sequence[str]) -> None:
+    """Name what mne-bids would stumble on or, for the bad channels, pass over."""
+    header = table.read_text("utf-8-sig", "replace").partition("\n")[0]
+    if not set(columns) <= set(header.split("\t")):
+        raise ValueError(
+            f"{table.name} begins with {header[:40]!r}. BIDS needs UTF-8 text whose first line "
+            f"names the columns {listed(columns)}, with tabs between them."
+        )
 
 
 def _locate(root: Path, path: Path) -> Any:

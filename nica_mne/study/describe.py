@@ -13,7 +13,7 @@ from nica_mne.study.entries import Entry
 from nica_mne.study.events import own_events, tally
 from nica_mne.study.models import argument_names, find_estimator
 from nica_mne.study.prepared import blaming
-from nica_mne.study.settings import Preparation, flag
+from nica_mne.study.settings import Method, Preparation, flag
 
 
 def methods() -> str:
@@ -26,7 +26,8 @@ def method(name: str) -> str:
     """Give an estimator's documentation, and its flags with their defaults."""
     estimator = find_estimator(name)
     doc = (inspect.getdoc(estimator) or "").partition("\nAttributes\n")[0].strip()
-    return f"{doc}\n\nFlags and defaults\n------------------\n{_rows(_arguments(estimator()))}"
+    defaults = _rows(_arguments(estimator(random_state=Method.seed)))
+    return f"{doc}\n\nFlags and defaults\n------------------\n{defaults}"
 
 
 def file(path: Path) -> str:
