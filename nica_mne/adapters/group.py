@@ -14,7 +14,7 @@ from nica_mne.core.whitening import peak_signs, principal_axes, square_root
 
 _LEAST_SHARED = 0.5
 _SAMPLES_PER_DIMENSION = 20
-_USUAL_SAMPLES, _USUAL_VALUES = 2**20, 2**28
+_USUAL_SAMPLES, _USUAL_VALUES = 2**19, 2**28
 # The least that is kept of one person, and the least block, in seconds; without a rate, in 200s.
 _LEAST_SECONDS, _BLOCK_SECONDS = 60, 30
 
@@ -90,9 +90,9 @@ class Group:
 
         def add(sign: int) -> None:
             for part, noise, seed in gaps:
-                part += (
-                    sign * np.random.default_rng(seed).normal(size=(len(part), len(noise))) @ noise
-                )
+                own = np.random.default_rng(seed)
+                for chunk in np.array_split(part, 1 + len(part) // 8192):
+                    chunk += own.normal(size=(len(chunk), len(noise))) @ (sign * noise)
 
         add(1)
         yield

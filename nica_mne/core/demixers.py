@@ -71,7 +71,12 @@ class Network(nn.Module):
         """Take (n_samples, n_inputs) to (n_restarts, n_samples, n_components)."""
         device = next(self.parameters()).device
         chunks = torch.as_tensor(data, dtype=torch.float32).split(2048)
-        return torch.cat([self(x.T.to(device)).mT.cpu() for x in chunks], dim=1).numpy()
+        first = self(chunks[0].T.to(device)).mT.cpu()
+        # Parts kept between the network's large temporaries would fragment the heap.
+        outputs = first.new_empty(len(first), len(data), first.shape[2])
+        for i, (x, out) in enumerate(zip(chunks, outputs.split(2048, dim=1), strict=True)):
+            out.copy_(self(x.T.to(device)).mT if i else first)
+        return outputs.numpy()
 
 
 @dataclass(frozen=True)

@@ -9,8 +9,6 @@ from collections.abc import Callable
 
 import numpy as np
 
-from nica_mne.core.stretches import lengths
-
 # A component's least gain in one iteration, and in ten. Components that the data determine settle
 # within a few; the others would creep on for hundreds, fitting noise.
 _TOLERANCE, _CREEP = 1e-8, 5e-5
@@ -18,12 +16,13 @@ _MOST_IN_FLOAT64 = 2**20
 _MAX_ITERATIONS = 300
 
 
-def segment_covariances(data: np.ndarray, segments: np.ndarray) -> np.ndarray:
-    """Give each segment's second moments, shape (n_segments, n_dims, n_dims)."""
-    moments = np.empty((len(segments), data.shape[1], data.shape[1]))
+def segment_covariances(data: np.ndarray, segments: np.ndarray, basis: np.ndarray) -> np.ndarray:
+    """Give each segment's second moments along the rows of ``basis``, segments first."""
+    moments = np.empty((len(segments), len(basis), len(basis)), np.float32)
+    columns = basis.T.astype(np.float32)
     for out, (start, stop) in zip(moments, segments, strict=True):
-        out[...] = data[start:stop].T @ data[start:stop]
-    moments /= lengths(segments)[:, None, None]
+        x = data[start:stop] @ columns
+        out[...] = x.T @ x / (stop - start)
     return moments
 
 
@@ -69,7 +68,7 @@ def diagonalise(
     filters : ndarray, shape (n_components, n_dims)
     """
     weights = weights / weights.sum()
-    mean = np.tensordot(weights, covariances, 1)
+    mean = np.einsum("t,tij->ij", weights, covariances)
     total = mean if total is None else total
     dtype = np.float64 if covariances.size <= _MOST_IN_FLOAT64 else np.float32
     stacked = covariances.reshape(-1, len(mean)).astype(dtype, copy=False)

@@ -42,6 +42,7 @@ def search(
     nulls = Parallel(settings.n_jobs, prefer="threads")(
         delayed(model.null_score)(sources, own) for own in rng.spawn(N_SURROGATES)
     )
+    del sources
     recipes = [RECIPES[objective](model, settings.n_layers) for objective in settings.objectives]
     outcome = challenge(linear, filters, nulls, recipes, settings, rng)
     if outcome.kept is not linear:
@@ -92,9 +93,7 @@ def sketch_in_signal(model: SourceModel, n_components: int) -> np.ndarray:
     data = model.stretches.data
     n_dims = data.shape[1]
     rungs = [n * n_components for n in (1, 2, 4) if 1.25 * n * n_components <= n_dims]
-    sketches = [
-        model.sketch(np.ascontiguousarray(data[:, :n]), n_components) for n in (*rungs, n_dims)
-    ]
+    sketches = [model.sketch(data[:, :n], n_components) for n in (*rungs, n_dims)]
     if not rungs:
         return sketches[0]
     options = []

@@ -53,7 +53,7 @@ class Transformer(TransformerMixin, BaseEstimator):
         The sampling rate of arrays. Without it, their durations are counted in samples.
     max_samples : int | None
         The most samples to learn from; beyond it, blocks are taken evenly from everyone. None is
-        a million, or 2**28 values or a minute a person if that is more.
+        the greatest of 2**19 samples, 2**28 whitened values and a minute a person.
     random_state : int | numpy.random.Generator | None
     n_jobs : int | None
         How many recordings on disk, restarts and surrogates are worked on at once.

@@ -1,5 +1,6 @@
 """Sources whose scale changes from one segment of time to the next."""
 
+import numba
 import numpy as np
 import torch
 from torch import Tensor
@@ -179,7 +180,10 @@ def separate_by_variance(
     """
     n_dims = data.shape[1]
     searched = min(n_dims, 2 * n_components + 24)
-    segments = spread(segments, _MOST_COVARIANCE_VALUES // searched**2)
+    # A first sketch can do with fewer segments.
+    segments = spread(
+        segments, _MOST_COVARIANCE_VALUES // (4 if start is None else 1) // searched**2
+    )
     basis = np.eye(n_dims)
     if start is None or searched < n_dims:
         basis = changing_directions(data, segments[lengths(segments) > 1], searched)
@@ -187,11 +191,10 @@ def separate_by_variance(
         start = basis[:n_components]
     elif searched < n_dims:
         basis = np.linalg.qr(np.vstack([start, basis]).T)[0].T[:searched]
-    projected, sizes = data @ basis.T.astype(np.float32), lengths(segments)
-    covariances, total = segment_covariances(projected, segments), None
+    covariances, sizes, total = segment_covariances(data, segments, basis), lengths(segments), None
     shrinkage = variance_floor(searched, sizes.mean() / np.sqrt(gap))
     if centre:
-        total, means = np.average(covariances, 0, sizes), segment_means(projected, segments)
+        total, means = np.average(covariances, 0, sizes), segment_means(data, segments) @ basis.T
         covariances -= means[:, :, None] * means[:, None]
         # Means alone leave a rotation free; that the sources are uncorrelated overall settles it.
         covariances, sizes = np.vstack([covariances, [total]]), np.r_[sizes, 0.02 * sizes.sum()]
@@ -200,9 +203,19 @@ def separate_by_variance(
 
 def segment_means(values: np.ndarray, parts: np.ndarray) -> np.ndarray:
     """Average over each part, with one sample's worth of the overall mean."""
-    edges = parts.ravel()[: -1 if parts[-1, 1] == len(values) else None]
-    sums, sizes = np.add.reduceat(values, edges, dtype=np.float64)[::2], lengths(parts)[:, None]
+    sums, sizes = _sums(values, parts), lengths(parts)[:, None]
     return (sums + sums.sum(axis=0) / sizes.sum() + 1e-12) / (sizes + 1)
+
+
+@numba.njit(cache=True, nogil=True)
+def _sums(values: np.ndarray, parts: np.ndarray) -> np.ndarray:
+    """Add up in float64, for which NumPy would copy all the values."""
+    sums = np.zeros((len(parts), values.shape[1]))
+    for part, (start, stop) in enumerate(parts):
+        for t in range(start, stop):
+            for i in range(values.shape[1]):
+                sums[part, i] += values[t, i]
+    return sums
 
 
 def variance_floor(n_dims: int, n_samples: float) -> float:
