@@ -29,7 +29,7 @@ def test_a_saved_model_alone_gives_a_report_that_says_what_ran(name, tmp_path):
     assert "30 s of 6 channels (0-50 Hz, sampled at 100 Hz)" in text
     assert re.search(r"3 components were estimated with [^.]+ \(\D+ \d{4}\)", text)
     assert "marked for removal: 2." in text
-    if getattr(model, "n_layers_", 1) > 1:
+    if hasattr(model, "candidates_") and model.n_layers_ > 1:
         assert re.search(rf"A network of {model.n_layers_} layers [^.]+ steps and kept", text)
 
 

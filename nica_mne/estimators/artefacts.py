@@ -158,8 +158,8 @@ class ArtefactFinder(Cleaner):
         threshold : float | "auto"
             For "ctps", "auto" is 0.3, or more if there are under 24 beats.
         method : "auto" | "ctps" | "correlation"
-            "ctps" scores how a component's phase locks to the beats, and takes each of Epochs
-            for one beat. "auto" is "ctps" for a Raw and otherwise "correlation".
+            "ctps" scores how a component's phase locks to the beats outside BAD spans, and takes
+            each of Epochs for one beat. "auto" is "ctps" for a Raw, else "correlation".
         """
         check_option("method", method, ("auto", "ctps", "correlation"))
         recording = one_recording(inst)
@@ -176,10 +176,10 @@ class ArtefactFinder(Cleaner):
                 raise ValueError("method='ctps' takes a Raw, or Epochs cut around heartbeats.")
             beats, span = _beats(recording, ecg, l_freq, h_freq), self._span(recording, start, stop)
             beats = beats[(beats >= span.start) & (beats < span.stop)]
-            trials = trials_around(recording, self._sources(recording, subject), beats, -0.5, 0.5)[
-                1
-            ]
-            return self._label_beats(trials, threshold)
+            sources = self._sources(recording, subject)
+            return self._label_beats(
+                trials_around(recording, sources, beats, -0.5, 0.5)[1], threshold
+            )
         sources, (ecg,) = self._beside(
             recording,
             self._courses(recording, subject),

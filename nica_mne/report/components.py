@@ -19,6 +19,8 @@ def add_components(section: Section, model: Any, inst: Any, subject: Any, picks:
     table = model.describe_components(inst=inst)
     if model._network is None:
         table = table.drop(columns=["linearity", "map"])
+    for number, members in enumerate(getattr(model, "subspaces_", [])):
+        table.loc[table.index[members], "subspace"] = str(number)
     table["found as"] = [
         ", ".join(label for label, found in model.labels_.items() if k in found) or None
         for k in range(len(table))

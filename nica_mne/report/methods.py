@@ -144,6 +144,8 @@ def _details(model: Any) -> str:
     if hasattr(model, "transmat_"):
         each = " for each source" * (model.transmat_.ndim == 3)
         details.append(f"{model.transmat_.shape[-1]} states{each}")
+    if subspaces := getattr(model, "subspaces_", None):
+        details.append(f"subspaces of {_series([len(own) for own in subspaces])} components")
     if (aux := getattr(model, "aux_kind_", "time")) != "time":
         details.append(f"a {aux} auxiliary variable")
     return f", using {_series(details)}" if details else ""
@@ -162,11 +164,12 @@ def _search(model: Any) -> list[str]:
     if candidates and not sentences:
         sentences.append("No network was trained.")
     if (null := getattr(model, "null_score_", None)) is not None:
-        verdict = "" if model.identified_ else ", so the components are not identified"
         sentences.append(
             f"The model kept scored {model.score_:.3f} nats a sample on held-out data, "
-            f"against {null:.3f} on surrogate data{verdict}."
+            f"against {null:.3f} on surrogate data."
         )
+    if not getattr(model, "identified_", True):
+        sentences.append("The components are not identified.")
     if n_shrunk := getattr(model, "n_shrunk_", 0):
         sentences.append(
             f"Afterwards, {n_shrunk} components that did not replicate across halves of the data "
