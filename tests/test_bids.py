@@ -118,7 +118,7 @@ def test_only_what_a_change_bears_on_is_redone(study):
     assert not Path("out/scores.tsv").exists()
 
 
-@pytest.mark.parametrize("damage", ["garbled", "cut short", "missing", "broken link"])
+@pytest.mark.parametrize("damage", ["garbled", "cut short", "flat", "missing", "broken link"])
 def test_an_unreadable_recording_stops_the_run_unless_skipped(damage, study, capsys):
     whole = REST.read_bytes()
     REST.unlink()
@@ -126,6 +126,8 @@ def test_an_unreadable_recording_stops_the_run_unless_skipped(damage, study, cap
         REST.write_bytes(b"not a recording" * 20)
     elif damage == "cut short":
         REST.write_bytes(whole[: len(whole) // 2])
+    elif damage == "flat":
+        make_raw(("mag",) * 6).apply_function(lambda x: 0 * x).save(REST)
     elif damage == "broken link":
         REST.symlink_to("not-fetched")
     message = run(*RUN)

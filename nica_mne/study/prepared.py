@@ -178,7 +178,9 @@ def _live_channels(recording: Recording, picks: Any) -> list[str]:
     starts = np.linspace(0, recording.n_times, _PROBES, endpoint=False, dtype=int)
     stops = np.minimum(starts + _PROBE_SAMPLES, recording.n_times)
     x = np.hstack(list(map(partial(recording.read, recording.rows(names)), starts, stops)))
-    return list(compress(names, (x != x[:, :1]).any(axis=1)))
+    if not (varies := (x != x[:, :1]).any(axis=1)).any():
+        raise ValueError("Every picked channel is flat.")
+    return list(compress(names, varies))
 
 
 def _left_out(items: Sequence[Prepared]) -> set[str]:
