@@ -20,7 +20,7 @@ def test_the_cause_is_found_in_either_column(seed, method):
     flipped = sim.X[:, ::-1] if sim.cause != seed // 2 else sim.X
     result = nica.causal_direction(flipped, **sim.params, method=method, **QUICK)
     assert result.cause == seed // 2
-    assert (result.log_likelihood_ratio > 0) == (result.cause == 0)
+    assert (result.log_likelihood_ratios.mean() > 0) == (result.cause == 0)
     assert result.p_values[1 - result.cause].max() < 0.002
 
 

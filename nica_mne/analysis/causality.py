@@ -17,6 +17,7 @@ from nica_mne.estimators.tcl import TCL
 
 _LEAST_SEGMENT, _LEAST_ALPHA = 32, 1e-4
 _STEP = 0.01
+_METHODS = ("tests", "likelihood")
 
 
 @dataclass(frozen=True, eq=False)
@@ -30,18 +31,32 @@ class CausalDirection:
     names : list of str
     p_values : ndarray, shape (2, 2)
         That each variable (row) is independent of each estimated disturbance (column).
-    log_likelihood_ratio, standard_error : float
+    log_likelihood_ratios : ndarray, shape (n_segments,)
         In nats a sample; positive if the first variable is the likelier cause.
     model : TCL
         Its sources are the disturbances.
     """
 
-    cause: int | None
+    method: Literal["tests", "likelihood"]
+    alpha: float
     names: list[str]
     p_values: np.ndarray
-    log_likelihood_ratio: float
-    standard_error: float
+    log_likelihood_ratios: np.ndarray
     model: TCL
+
+    @property
+    def cause(self) -> int | None:
+        return self.verdict(self.method)
+
+    def verdict(self, method: Literal["tests", "likelihood"]) -> int | None:
+        """Give the cause by either method, from the same fit."""
+        check_option("method", method, _METHODS)
+        if method == "tests":
+            causes = np.nonzero(self.p_values > self.alpha / 4)[0].tolist()
+        else:
+            test = stats.ttest_1samp(self.log_likelihood_ratios, 0)
+            causes = [int(test.statistic < 0)] if test.pvalue < self.alpha else []
+        return causes[0] if len(causes) == 1 and self.model.identified_ else None
 
     def __str__(self) -> str:
         if self.cause is None:
@@ -81,7 +96,7 @@ def causal_direction(
     segment_length, picks, sfreq, n_layers, max_steps, random_state, verbose
         As for `TCL`.
     """
-    check_option("method", method, ("tests", "likelihood"))
+    check_option("method", method, _METHODS)
     if not _LEAST_ALPHA <= check_positive("alpha", alpha) < 1:
         raise ValueError(f"alpha must be at least {_LEAST_ALPHA} and under 1, got {alpha!r}.")
     recordings, rng = as_recordings(X), generator(random_state)
@@ -126,14 +141,7 @@ def causal_direction(
         for step, along in zip(steps, filters.T, strict=True)
     ]
     ratios = _likelihood_ratios(observed, disturbances, np.array(slopes), segments)
-    ratio, error = float(ratios.mean()), float(stats.sem(ratios))
-    if method == "tests":
-        causes = np.nonzero(p_values > alpha / 4)[0].tolist()
-    else:
-        is_clear = abs(ratio) > stats.t.isf(alpha / 2, len(ratios) - 1) * error
-        causes = [int(ratio < 0)] if is_clear else []
-    cause = causes[0] if len(causes) == 1 and model.identified_ else None
-    return CausalDirection(cause, model.ch_names_, p_values, ratio, error, model)
+    return CausalDirection(method, alpha, model.ch_names_, p_values, ratios, model)
 
 
 def _likelihood_ratios(

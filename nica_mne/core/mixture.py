@@ -1,20 +1,17 @@
 """A mixture of non-normalised exponential families, by noise-contrastive estimation."""
 
-import warnings
 from dataclasses import dataclass
 
 import numpy as np
 from scipy.optimize import minimize
 from scipy.special import softmax
-from sklearn.exceptions import ConvergenceWarning
-from sklearn.mixture import GaussianMixture
 
 from nica_mne.core.whitening import principal_axes
 
-_N_STARTS, _RIDGE = 4, 1e-6
+_N_STARTS, _EM_ITERATIONS, _LEAST_VARIANCE, _RIDGE = 4, 300, 1e-5, 1e-6
 # Iterations with the first guess held, and with the clusters free. The second run is short: with
 # h unknown, overlapping clusters are weakly determined, and drift if it goes on.
-_ITERATIONS = (200, 30)
+_ITERATIONS = (200, 20)
 
 
 @dataclass(frozen=True, eq=False)
@@ -84,14 +81,45 @@ def _statistics(sources: np.ndarray) -> np.ndarray:
 
 
 def _first_guess(sources: np.ndarray, n_clusters: int, rng: np.random.Generator) -> np.ndarray:
-    """Give the posteriors of axis-aligned Gaussians, which the family holds for a flat h."""
-    mixture = GaussianMixture(
-        n_clusters,
-        covariance_type="diag",
-        tol=1e-4,
-        n_init=_N_STARTS,
-        random_state=int(rng.integers(2**31)),
-    )
-    with warnings.catch_warnings():
-        warnings.simplefilter("ignore", ConvergenceWarning)
-        return mixture.fit(sources).predict_proba(sources).clip(1e-20)
+    """Give the posteriors of axis-aligned Gaussians, which the family holds for a flat h.
+
+    Their means are free only if that lowers the Bayesian information criterion: clusters that
+    differ in variance alone are otherwise pulled apart by location.
+    """
+    x = (sources - np.median(sources, axis=0)).T.astype(np.float32)
+    fits = [
+        _gaussians(x, n_clusters, free_means, rng)
+        for free_means in (False, True)
+        for _ in range(_N_STARTS)
+    ]
+    return max(fits, key=lambda fit: fit[0])[1].T.clip(1e-20)
+
+
+def _gaussians(
+    x: np.ndarray, n_clusters: int, free_means: bool, rng: np.random.Generator
+) -> tuple[float, np.ndarray]:
+    """Run EM on (n_sources, n_samples); give the penalised log-likelihood and the posteriors."""
+    n, n_samples = x.shape
+    moments = np.vstack([x * x, x, np.ones_like(x[:1])])
+    means = free_means * x[:, rng.choice(n_samples, n_clusters, replace=False)].T
+    variances = x.var(axis=1) * rng.lognormal(0, 0.5, means.shape) + _LEAST_VARIANCE
+    counts, last = np.ones(n_clusters), -np.inf
+    for _ in range(_EM_ITERATIONS):
+        level = (
+            np.log(counts / counts.sum()) - (means**2 / variances + np.log(variances)).sum(1) / 2
+        )
+        weights = np.column_stack([-0.5 / variances, means / variances, level])
+        logits = weights.astype(np.float32) @ moments
+        top = logits.max(axis=0)
+        odds = np.exp((logits - top).clip(-40))
+        posteriors, value = (
+            odds / odds.sum(axis=0),
+            (top + np.log(odds.sum(axis=0))).sum(dtype=float),
+        )
+        if value < last + 1e-6 * n_samples:
+            break
+        sums, last = posteriors @ moments.T, value
+        counts = sums[:, -1] + 1e-6
+        means = free_means * sums[:, n:-1] / counts[:, None]
+        variances = (sums[:, :n] / counts[:, None] - means**2).clip(_LEAST_VARIANCE)
+    return value - free_means * means.size * np.log(n_samples) / 2, posteriors
