@@ -77,7 +77,7 @@ def _write_api() -> None:
 def _relink(app, name, source) -> None:
     """Point links to folders beside docs/ at their pages in the manual."""
     text = re.sub(r"\]\(\.\./tutorials/(\w+)\.py\)", r"](tutorials/\1.rst)", source[0])
-    text = text.replace("](../tutorials/)", "](tutorials/index.rst)")
+    text = text.replace("](../tutorials/)", "](tutorials/index.rst)").replace("](../docs/", "](../")
     source[0] = text.replace("](../datasets/)", "](data.md)").replace(
         "](../datasets/", "](datasets/"
     )
