@@ -59,19 +59,13 @@ def beside_hmmlearn():
 
 def at_ten_times(raw):
     short = raw.copy().crop(0, 60)
-    for estimator in (nica.TCL, nica.PCL, nica.HMMNICA):
+    for estimator in (nica.TCL, nica.PCL, nica.HMMNICA, nica.IIA):
         model = estimator(n_components=20, n_layers=1, random_state=0)
         yield (
             f"Linear {estimator.__name__} fit, 10 min",
             "1 min",
             *(timed(model.fit, x)[1] for x in (raw, short)),
         )
-    pair = [mne.make_fixed_length_epochs(x, 1, preload=True) for x in (raw, short)]
-    yield (
-        "`decode`, 600 trials",
-        "60 trials",
-        *(timed(nica.decode, model, e, np.arange(len(e)) % 3)[1] for e in pair),
-    )
     tracemalloc.start()
     nica.TCL(n_components=20, n_layers=1).fit(raw)
     yield (

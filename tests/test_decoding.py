@@ -356,3 +356,12 @@ def test_rest_trials_come_from_the_gaps():
     )
     with pytest.raises(ValueError, match=r"longest is 0\.79 s"):
         nica.add_rest_events(raw, events[:3], {"tone": 1}, 0, 2)
+
+
+def test_too_many_features_are_refused_before_any_is_taken(monkeypatch):
+    x, labels = np.random.default_rng(0).normal(size=(20, 4, 50)), np.arange(20) % 2
+    model = nica.LinearICA(n_components=2, method="pca").fit(x)
+    monkeypatch.setattr("nica_mne.decoding.validation.MOST_VALUES", 20 * 3 * 16)
+    assert nica.decode(model, x, labels).labels.shape == (20,)
+    with pytest.raises(ValueError, match="20 trials of 64 features"):
+        nica.compare(model, x, labels)

@@ -129,7 +129,7 @@ def _train(
             if rival is not None and rival.n_layers == 1 and best.most >= 2 * _PROBE_STEPS:
                 best = max(attempts, key=lambda attempt: attempt.probe(_PROBE_STEPS // 2))
                 if best.probed.score < rival.score + _FIRST_GAIN * abs(rival.score):
-                    # A classifier trains the score itself. A flow may yet be at work on the density.
+                    # A classifier trains the score itself; a flow may still be on the density.
                     if recipe.objective == "contrastive":
                         return best.probed
                     attempts = [best]

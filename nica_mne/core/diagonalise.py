@@ -6,6 +6,7 @@ treating the others as stationary. pyRiemann's solvers cover the square case onl
 
 from collections import deque
 from collections.abc import Callable
+from typing import Any
 
 import numpy as np
 
@@ -70,7 +71,7 @@ def diagonalise(
     weights = weights / weights.sum()
     mean = np.einsum("t,tij->ij", weights, covariances)
     total = mean if total is None else total
-    dtype = np.float64 if covariances.size <= _MOST_IN_FLOAT64 else np.float32
+    dtype: Any = np.float64 if covariances.size <= _MOST_IN_FLOAT64 else np.float32
     stacked = covariances.reshape(-1, len(mean)).astype(dtype, copy=False)
 
     def evaluate(filters: np.ndarray) -> tuple[float, np.ndarray, Callable]:

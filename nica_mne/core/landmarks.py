@@ -49,9 +49,9 @@ def reveals_labels(trials: np.ndarray, marks: np.ndarray, labels: np.ndarray) ->
     if not len(trials):
         return False
     found, trials = np.unique(trials, return_inverse=True)
-    marks = np.unique(marks, return_inverse=True)[1].reshape(marks.shape)
-    counts = np.zeros((len(found), marks.shape[1], marks.max() + 1))
-    np.add.at(counts, (trials[:, None], np.arange(marks.shape[1]), marks), 1)
+    values, codes = np.unique(marks, return_inverse=True)
+    counts = np.zeros((len(found), marks.shape[1], len(values)))
+    np.add.at(counts, (trials[:, None], np.arange(marks.shape[1]), codes), 1)
     classes = (np.unique(labels[found])[:, None] == labels[found]).astype(float)
 
     def information(members: np.ndarray) -> float:

@@ -86,6 +86,8 @@ def compare(
         )
     if "linear form" in chosen and was_given_aux(first) and fit_aux is None:
         raise ValueError("The baseline 'linear form' needs fit_aux, the aux of the model's fit.")
+    if "sensors" in chosen:
+        validation.check_size(len(first.ch_names_))
     results = {name: _decode(model, validation, permute=True) for name, model in named.items()}
     for name in (name for name in chosen if name in FITTED):
         if (baseline := unfitted_baseline(name, first)) is not None:
@@ -109,6 +111,7 @@ def compare(
 
 def _decode(model: BaseICA, validation: Validation, permute: bool) -> Decoding:
     trials, n_jobs = validation.trials, validation.options.n_jobs
+    validation.check_size(model.n_components_)
     features = validation.features(source_signals(model, trials, n_jobs))
     return validation.run(features, transductive=has_seen(model, trials, n_jobs), permute=permute)
 

@@ -30,6 +30,7 @@ from nica_mne.estimators.arguments import (
 )
 from nica_mne.estimators.jobs import run_batched
 
+MOST_VALUES = 2**31
 _BLOCK_DESIGN, _USUAL_PERMUTATIONS = 3, 199
 _LABELLINGS_A_JOB = 50
 
@@ -87,6 +88,16 @@ class Validation:
         self.sfreq = sfreq if info is None else info["sfreq"]
         self._features = Features(options.features, options.bands, self.sfreq, passband)
         self._people = _people_to_standardise(trials)
+
+    def check_size(self, n_signals: int) -> None:
+        """Refuse, before any are taken, more features than a fold could work on."""
+        trial = np.zeros((1, 1, self.trials.recordings[0].epoch_length))
+        width = n_signals * sum(x.size for x in self._features(trial).values())
+        if width * len(self.trials.labels) > MOST_VALUES:
+            raise ValueError(
+                f"{len(self.trials.labels)} trials of {width} features exceed the limit of "
+                f"{MOST_VALUES} values. Use power features alone, or no sensors baseline."
+            )
 
     def features(self, signals: Signals) -> FoldFeatures:
         """Give the usual features, the same for every fold."""

@@ -46,7 +46,10 @@ class Task:
         people = [item.entry.subject for item in self.items]
         self._subjects = None if None in people else people
         self._trials = gather(self.epochs, None, scoring.groups, self._subjects)
-        Validation(self._trials, Options(**check_scoring(scoring, True)[1]))
+        baselines, options = check_scoring(scoring, True)
+        validation = Validation(self._trials, Options(**options))
+        if "sensors" in baselines:
+            validation.check_size(len(self.epochs[0].ch_names))
 
     def __str__(self) -> str:
         trials, first = self._trials, self.epochs[0]
