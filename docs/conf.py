@@ -34,7 +34,10 @@ toc_object_entries_show_parents = "hide"
 
 html_theme, html_title = "pydata_sphinx_theme", "nica_mne"
 html_show_copyright = html_show_sourcelink = False
-html_theme_options = {"header_links_before_dropdown": 6, "navigation_with_keys": False}
+html_theme_options = {
+    "header_links_before_dropdown": 6,
+    "secondary_sidebar_items": {"*": ["page-toc"], "api/*": ["page-toc"], "tutorials/*": []},
+}
 html_sidebars = {"index": []}
 
 _FIRST = ["rest_to_task", "artefacts", "across_people", "brain_states", "pipelines", "checking"]

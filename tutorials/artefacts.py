@@ -48,8 +48,7 @@ for kind, share in model.get_explained_variance_ratio(study.task, components=mod
 # --------
 # A minute with eyes open and one with eyes closed, from the PhysioNet EEG Motor Movement/Imagery
 # data set (Schalk et al. 2004; Goldberger et al. 2000). It has no EOG, so a frontal channel stands
-# in. The second figure shows the component whose power grows most as the eyes close: occipital
-# alpha.
+# in.
 if folder := os.environ.get("NICA_MNE_DATA"):
     paths = mne.datasets.eegbci.load_data(1, [1, 2], path=folder, update_path=False)
     # The files end in padding, which the crop leaves out.
@@ -60,8 +59,11 @@ if folder := os.environ.get("NICA_MNE_DATA"):
     model = nica.TCL(n_components=20, n_layers=1, random_state=0).fit(raw)
     model.exclude, _ = model.find_bads_eog(raw, ch_name="Fpz")
     model.plot_overlay(raw, stop=20)
-
-    opened, closed = model.transform(raw).reshape(2, -1, 20).var(axis=1)
-    model.plot_properties(raw, picks=(closed / opened).argmax())
 else:
     print("Skipped: set NICA_MNE_DATA to a folder that holds, or will hold, MNE-eegbci-data.")
+
+# %%
+# The component whose power grows most as the eyes close is occipital alpha.
+if folder:
+    opened, closed = model.transform(raw).reshape(2, -1, 20).var(axis=1)
+    model.plot_properties(raw, picks=(closed / opened).argmax())

@@ -16,7 +16,7 @@ from sklearn.exceptions import ConvergenceWarning
 import nica_mne as nica
 
 mne.set_log_level("warning")
-study = nica.datasets.simulate_meg_study(rest_duration=120, nonlinearity=1.0, random_state=0)
+study = nica.datasets.simulate_meg_study(nonlinearity=1.0, random_state=0)
 
 # %%
 # Each model is the published contrastive estimator (``refine=False``). ``max_steps`` keeps this
@@ -28,8 +28,9 @@ print(comparison)
 comparison.plot()
 
 # %%
-# Credit depth only with what it adds to the one-layer model. An untrained network shows what
-# nonlinear features give without any learning.
+# Credit depth only with what it adds to the one-layer model. Networks start as the linear form and
+# keep their best held-out state, so depths that learnt nothing more score alike. An untrained
+# network shows what nonlinear features give without any learning.
 print(comparison.paired_tests("TCL, 1 layer"))
 
 # %%
