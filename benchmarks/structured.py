@@ -87,7 +87,7 @@ def cluster(seed):
 
 def capacity(seed):
     """The contrastive loss folds signs, so widths are scored on magnitudes."""
-    sweeps = {"depth": (True, {}), "width": (False, {"widths": (2, 8, 32, 128, 512)})}
+    sweeps = {"depth": (True, {}), "width": (False, {"widths": (2, 8, 32, 128)})}
     for length in (100, 1000):
         sim = datasets.simulate_tcl(segment_length=length, random_state=seed)
         for name, (refine, sizes) in sweeps.items():

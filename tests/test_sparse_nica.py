@@ -48,6 +48,13 @@ def test_a_dense_mixing_is_not_identified():
         nica.SparseNICA(n_layers=1, random_state=0).fit(x)
 
 
+def test_channels_that_are_nearly_alike_keep_the_search_stable():
+    rng = np.random.default_rng(0)
+    x = rng.normal(size=(1500, 32)) + 5 * rng.normal(size=(1500, 1))
+    found = nica.SparseNICA(n_layers=1, random_state=0).fit_transform(x)
+    assert_close(np.corrcoef(found.T), np.eye(32), 1e-3)
+
+
 def test_the_volume_preserving_network_undoes_shears():
     rng = np.random.default_rng(0)
     s = rng.normal(size=(4000, 3))
@@ -71,6 +78,7 @@ def test_shears_change_every_volume_alike():
 def test_structural_sparsity_forbids_nested_supports():
     assert is_structurally_sparse(RING.support)
     assert not is_structurally_sparse(np.tri(3, dtype=bool))
+    assert not is_structurally_sparse(~np.eye(3, dtype=bool))
     assert not is_structurally_sparse(np.ones((3, 2), bool))
 
 

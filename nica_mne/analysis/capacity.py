@@ -18,7 +18,7 @@ from nica_mne.core.search import Outcome, search
 from nica_mne.estimators.arguments import check_count, generator
 from nica_mne.estimators.nonlinear import NonlinearICA
 
-MOST_WIDTH, MOST_SIZES = 4096, 100
+MOST_WIDTH, MOST_SIZES = 1024, 100
 _DEPTHS = (1, 2, 4, 8, 16)
 
 

@@ -100,7 +100,7 @@ def mutual_information_score(estimated: np.ndarray, true: np.ndarray) -> float:
 
 
 def cross_derivative(
-    function: Callable[[np.ndarray], np.ndarray], sources: np.ndarray, step: float = 0.25
+    function: Callable[[np.ndarray], np.ndarray], sources: np.ndarray, step: float = 1.0
 ) -> float:
     """How far the map from true to estimated sources is from component-wise, which scores 0.
 
@@ -116,7 +116,8 @@ def cross_derivative(
     sources : ndarray, shape (n_times, n_sources)
         Derivatives are taken at up to 1,000 of these.
     step : float
-        Of the finite differences, in standard deviations. It is wide so as to span kinks.
+        Of the finite differences, in standard deviations. Much narrower ones measure the
+        roughness of a ReLU network more than its mixing.
     """
     sources = np.asarray(sources, dtype=np.float64)
     if sources.ndim != 2 or min(sources.shape) < 2 or not step > 0:

@@ -114,7 +114,7 @@ def solve(
             return best
     ranks = Ranks(channels)
     eigenvalues = _eigenvalues(ranks.straightened(ranks.gaussian_levels()))
-    curves, found, own = _unmix(ranks, *count(count_sources(eigenvalues)), rng)
+    curves, found, own = _unmix(ranks, *count(count_sources(eigenvalues)), likelihood, rng)
     return best if best and likelihood >= own else Solution(curves, found, eigenvalues)
 
 
@@ -123,29 +123,33 @@ def _eigenvalues(channels: np.ndarray) -> np.ndarray:
 
 
 def _unmix(
-    ranks: Ranks, n_components: int, sizes: Sequence[int] | None, rng: np.random.Generator
+    ranks: Ranks,
+    n_components: int,
+    sizes: Sequence[int] | None,
+    rival: float,
+    rng: np.random.Generator,
 ) -> tuple[Curves, Subspaces, float]:
     """Fit the curves and the subspaces behind them; give also their `Ranks.likelihood`.
 
     A mixture of many sources is nearly Gaussian, so the first curves Gaussianise each channel.
     With few sources that is far from true. Each later round therefore aims at the distribution
     that the subspaces found would give the channel, were they independent, for as long as the
-    likelihood rises.
+    likelihood rises and may yet pass ``rival``.
     """
     levels = ranks.gaussian_levels()
     straight = ranks.straightened(levels)
     found = find_subspaces(straight, n_components, sizes, rng)
+    likelihood = ranks.likelihood(levels, found)
     for _ in range(_MOST_ROUNDS):
         better = _quantiles(_remixed(straight, found, rng), ranks.shares)
         straight = ranks.straightened(better)
         again = find_subspaces(straight, n_components, sizes, rng, found.filters)
-        if (
-            ranks.likelihood(better, again)
-            < ranks.likelihood(levels, found) + _LEVEL * n_components
-        ):
+        gain = ranks.likelihood(better, again) - likelihood
+        # Gains shrink from round to round, so twice this one is about all that is left.
+        if gain < _LEVEL * n_components or likelihood + 3 * gain < rival:
             break
-        levels, found = better, again
-    return Curves.of(ranks.knots, levels, found.filters), found, ranks.likelihood(levels, found)
+        levels, found, likelihood = better, again, likelihood + gain
+    return Curves.of(ranks.knots, levels, found.filters), found, likelihood
 
 
 def _remixed(straight: np.ndarray, found: Subspaces, rng: np.random.Generator) -> np.ndarray:

@@ -36,10 +36,11 @@ def channel_weights(loadings: np.ndarray) -> np.ndarray:
 def is_structurally_sparse(support: np.ndarray) -> bool:
     """Tell whether no source's channels are all driven by one other source.
 
-    This is the condition for identifiability in Zheng, Ng & Zhang (2022).
+    This is the condition for identifiability in Zheng, Ng & Zhang (2022). There must also be more
+    absent links than a rotation can remove from any mixing.
     """
-    beyond = support.T.astype(int) @ ~support
-    return bool((beyond + np.eye(len(beyond)) > 0).all())
+    beyond, n = support.T.astype(int) @ ~support, support.shape[1]
+    return bool((beyond + np.eye(n) > 0).all() and (~support).sum() > n * (n - 1) / 2)
 
 
 def sparse_rotations(
@@ -72,7 +73,9 @@ def _descend(rows: np.ndarray, weights: np.ndarray, rotations: np.ndarray) -> np
         turned = rows @ rotations
         size = np.sqrt(turned * turned + smooth**2)
         gradient = turned.mT @ (weights[:, None] * turned / (size + size * size / _KNEE))
-        rotations -= 1.5 * smooth * rotations @ (gradient - gradient.mT)
+        turn = 1.5 * smooth * (gradient - gradient.mT)
+        # A Newton-Schulz step restores orthogonality, but only after a small turn.
+        rotations -= rotations @ turn / np.linalg.norm(turn, axis=(1, 2), keepdims=True).clip(1)
         rotations = 1.5 * rotations - 0.5 * rotations @ rotations.mT @ rotations
     left, _, right = np.linalg.svd(rotations.astype(np.float64))
     return left @ right

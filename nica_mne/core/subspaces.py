@@ -126,7 +126,8 @@ def _ica(white: np.ndarray, start: np.ndarray) -> np.ndarray:
     with warnings.catch_warnings():
         # Inside a subspace no rotation need be best, so the iterations need not come to rest.
         warnings.simplefilter("ignore", ConvergenceWarning)
-        return FastICA(whiten=False, w_init=start, max_iter=60, tol=1e-5).fit(white).components_
+        ica = FastICA(whiten=False, w_init=start.astype(np.float32), max_iter=60, tol=1e-5)
+        return ica.fit(white.astype(np.float32)).components_
 
 
 def _blurred(sources: np.ndarray, n_samples: int) -> np.ndarray:

@@ -6,7 +6,6 @@ from .public import load_eegbci as load_eegbci
 from .public import load_multimodal as load_multimodal
 from .public import load_sample as load_sample
 from .public import read_eegbci_run as read_eegbci_run
-from .structured import STRUCTURED_PROBLEMS as STRUCTURED_PROBLEMS
 from .structured import simulate_causal_pair as simulate_causal_pair
 from .structured import simulate_clusters as simulate_clusters
 from .structured import simulate_pnl_isa as simulate_pnl_isa

@@ -49,7 +49,7 @@ class PNLISA(BaseICA):
         Of the Gaussianised channels or, in a linear model, the standardised ones.
     n_layers_ : int
     identified_ : bool
-        Whether the sources are clearly not Gaussian, on held-out data.
+        Whether any source is clearly not Gaussian.
     """
 
     subspace_size: int | Sequence[int] | Literal["auto"] = "auto"
@@ -58,7 +58,7 @@ class PNLISA(BaseICA):
     def score(self, X: Any, y: Any = None, *, subject: Any = None) -> float:
         """Give the held-out log-loss gain of the sources' histograms over Gaussians, in nats."""
         with one_thread():
-            return float(shape_gains(self.source_stretches(X, subject=subject)).mean())
+            return float(shape_gains(self.source_stretches(X, subject=subject)).mean(axis=1).sum())
 
     def _check_arguments(self) -> None:
         super()._check_arguments()
@@ -127,8 +127,7 @@ class PNLISA(BaseICA):
         return sources[:, order]
 
     def _check_shapes(self, sources: Stretches) -> None:
-        gains = shape_gains(sources)
-        self.identified_ = bool(gains.mean() > 3.5 * standard_error(gains))
+        self.identified_ = any(x.mean() > 4 * standard_error(x) for x in shape_gains(sources))
         if not self.identified_:
             warnings.warn(
                 "PNLISA found nothing to identify: there is no sign of sources that are not "
