@@ -66,8 +66,8 @@ def _write_api() -> None:
         "Data sets": [f"nica_mne.datasets.{name}" for name in nica_mne.datasets.__all__],
     }
     page = (
-        "API\n===\n\nEvery estimator has the arguments and methods of `Transformer`, to fit and "
-        "give sources, and those of `BaseICA`, to look at components and remove them.\n"
+        "API\n===\n\nEvery estimator has the arguments and methods of `Transformer`, to give "
+        "sources, and those of `BaseICA`, to fit, look at components and remove them.\n"
     )
     for title, names in groups.items():
         page += f"\n{title}\n{'-' * len(title)}\n\n"

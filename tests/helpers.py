@@ -21,6 +21,8 @@ ESTIMATORS = {
     "IVAE": partial(nica.IVAE, **_DEEP),
     "IIA": partial(nica.IIA, refine=True, **_DEEP),
     "DeltaSNICA": partial(nica.DeltaSNICA, n_layers=2, max_steps=6),
+    "PNLISA": partial(nica.PNLISA, n_layers=2),
+    "SparseNICA": partial(nica.SparseNICA, **_DEEP),
     "LinearICA": nica.LinearICA,
 }
 NONLINEAR = [name for name in ESTIMATORS if name != "LinearICA"]

@@ -1,4 +1,4 @@
-"""Trials of the sources around a recording's own events."""
+"""A recording's own events, and trials of the sources around them."""
 
 import mne
 import numpy as np
@@ -7,6 +7,7 @@ from nica_mne.adapters.export import to_array
 from nica_mne.adapters.recordings import Recording
 
 _WINDOW = (-0.2, 0.8)
+_NOT_EVENTS = ("BAD", "EDGE", "BOUNDARY", "NEW SEGMENT/")
 
 
 def trials_around(
@@ -56,16 +57,24 @@ def event_averages(
     }
 
 
+def is_event(annotations: mne.Annotations) -> np.ndarray:
+    """Tell events from the marks of bad spans and joins."""
+    names = annotations.description
+    return np.array([not name.upper().startswith(_NOT_EVENTS) for name in names], bool)
+
+
+def stim_events(raw: mne.io.BaseRaw, channel: str | None = None) -> np.ndarray:
+    """Find the events in a stim channel; there are none without one."""
+    events = np.empty((0, 3), int)
+    if channel is not None or "stim" in raw:
+        events = mne.find_events(raw, channel, shortest_event=1, verbose="error")
+    # Trigger lines that do not switch together pass through another code for one sample.
+    return events[np.diff(events[:, 0], append=np.inf) > 1]
+
+
 def _events(raw: mne.io.BaseRaw) -> tuple[np.ndarray, dict[str, int]]:
-    names = [
-        str(name)
-        for name in dict.fromkeys(raw.annotations.description)
-        if not name.upper().startswith(("BAD", "EDGE"))
-    ]
-    if names:
+    if names := dict.fromkeys(map(str, raw.annotations.description[is_event(raw.annotations)])):
         event_id = {name: code for code, name in enumerate(names, 1)}
         return mne.events_from_annotations(raw, event_id, regexp=None, verbose="error")
-    events = np.empty((0, 3), int)
-    if "stim" in raw:
-        events = mne.find_events(raw, shortest_event=1, verbose="error")
+    events = stim_events(raw)
     return events, {f"event {code}": code for code in np.unique(events[:, 2])}

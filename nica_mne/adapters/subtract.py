@@ -6,6 +6,7 @@ from typing import Any
 import mne
 import numpy as np
 
+from nica_mne.adapters.export import to_array
 from nica_mne.adapters.recordings import Recording
 
 _BLOCK = 16
@@ -17,8 +18,12 @@ def subtract(
     """Subtract ``signals @ loadings.T`` from these channels of an MNE object, all at once.
 
     The loadings describe the channels with projectors applied. Pending ones stay pending, and
-    give the right data when they are applied.
+    give the right data when they are applied. An array is left as it is, and a copy given.
     """
+    if recording.inst is None:
+        x = recording.read(np.arange(len(recording.names)), 0, recording.n_times).T.copy()
+        x[:, recording.rows(names)] -= signals @ loadings.T
+        return to_array(recording, x)
     _, projector = recording.projection(names)
     if projector is not None:
         loadings = np.linalg.pinv(projector[:, : len(names)], 1e-4, hermitian=True) @ loadings

@@ -86,10 +86,6 @@ class Cleaner(Maps):
         signals[: span.start] = signals[span.stop :] = 0
         with mne.use_log_level(verbose):
             self._report_removal(removed, recording, person, names)
-        if recording.inst is None:
-            x = recording.read(np.arange(len(recording.names)), 0, recording.n_times).T.copy()
-            x[:, recording.rows(names)] -= signals @ loadings.T
-            return to_array(recording, x)
         return subtract(inst, recording, names, signals, loadings)
 
     def inverse_transform(self, X: Any, *, subject: Any = None) -> np.ndarray:

@@ -17,13 +17,14 @@ from nica_mne.core.switching import Switching
 from nica_mne.core.threads import one_thread
 from nica_mne.estimators.arguments import check_count
 from nica_mne.estimators.noisy import NoisyICA
+from nica_mne.estimators.state_plots import StatePlots
 from nica_mne.estimators.transformer import join_outputs
 
 MOST_STATES = 16
 
 
 @dataclass(kw_only=True, repr=False, eq=False)
-class DeltaSNICA(NoisyICA):
+class DeltaSNICA(StatePlots, NoisyICA):
     """Nonlinear ICA under noise, of sources that each switch between linear dynamics.
 
     Hälvä et al. (2021), "Disentangling identifiable features from noisy data with structured

@@ -15,8 +15,8 @@ from nica_mne.adapters.recordings import Recording, as_recordings, is_several
 from nica_mne.adapters.reduce import Survey
 from nica_mne.core.portrait import Portrait, take_windows
 from nica_mne.core.stretches import Stretches
+from nica_mne.estimators.fitter import Fitter
 from nica_mne.estimators.person import Person, way_back
-from nica_mne.estimators.transformer import Transformer
 
 
 @dataclass(frozen=True)
@@ -59,7 +59,7 @@ class View:
         return replace(self, layout=self.layout.take(rows), **kept)
 
 
-class Maps(Transformer):
+class Maps(Fitter):
     """The components' maps, and how linear each is."""
 
     def get_components(self, *, inst: Any = None, subject: Any = None) -> np.ndarray:

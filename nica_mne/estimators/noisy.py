@@ -6,7 +6,6 @@ from typing import Any
 import numpy as np
 
 from nica_mne.adapters.channels import on_channels
-from nica_mne.adapters.export import to_array
 from nica_mne.adapters.subtract import subtract
 from nica_mne.core.autoencoder import Noisy
 from nica_mne.estimators.maps import one_recording
@@ -35,11 +34,9 @@ class NoisyICA(NonlinearICA):
         eye = np.eye(len(names))
         noise = np.concatenate([x for _, x in person.sensors.project(recording, names, eye)])
         noise -= inputs @ person.mixing.T
-        if recording.inst is not None:
-            return subtract(inst.copy(), recording, names, noise, eye)
-        x = recording.read(np.arange(len(recording.names)), 0, recording.n_times).T.copy()
-        x[:, recording.rows(names)] -= noise
-        return to_array(recording, x)
+        return subtract(
+            inst if recording.inst is None else inst.copy(), recording, names, noise, eye
+        )
 
     def _describe(self, model: Any, sources: np.ndarray, rng: np.random.Generator) -> None:
         network, rows = self._network, []

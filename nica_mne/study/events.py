@@ -11,10 +11,9 @@ import numpy as np
 import pandas as pd
 
 from nica_mne.adapters.channels import listed
+from nica_mne.adapters.events import is_event, stim_events
 from nica_mne.adapters.recordings import Recording
 from nica_mne.study.event_table import read_event_table
-
-_NOT_EVENTS = ("BAD", "EDGE", "BOUNDARY", "NEW SEGMENT/")
 
 
 def read_events(inst: Any, source: str | Path, label_column: str | None) -> mne.Annotations:
@@ -32,12 +31,6 @@ def own_events(inst: Any) -> dict[str, mne.Annotations]:
     if isinstance(inst, mne.BaseEpochs):
         return {"epochs": _of_epochs(inst, "auto", None)}
     return {"annotations": _from_annotations(inst), "stim": _from_stim(inst, None)}
-
-
-def is_event(annotations: mne.Annotations) -> np.ndarray:
-    """Tell events from the marks of bad spans and joins."""
-    names = annotations.description
-    return np.array([not name.upper().startswith(_NOT_EVENTS) for name in names], bool)
 
 
 def tally(names: Any, most: int = 20) -> str:
@@ -76,11 +69,7 @@ def _from_annotations(raw: mne.io.BaseRaw) -> mne.Annotations:
 
 
 def _from_stim(raw: mne.io.BaseRaw, channel: str | None) -> mne.Annotations:
-    events = np.empty((0, 3), int)
-    if channel is not None or "stim" in raw:
-        events = mne.find_events(raw, channel, shortest_event=1, verbose="error")
-    # Trigger lines that do not switch together pass through another code for one sample.
-    return _from_array(raw, events[np.diff(events[:, 0], append=np.inf) > 1])
+    return _from_array(raw, stim_events(raw, channel))
 
 
 def _from_array(raw: mne.io.BaseRaw, events: np.ndarray) -> mne.Annotations:

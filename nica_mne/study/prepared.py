@@ -17,10 +17,11 @@ from joblib import effective_n_jobs
 
 from nica_mne import __version__
 from nica_mne.adapters.channels import pick_channels
+from nica_mne.adapters.events import is_event
 from nica_mne.adapters.recordings import Recording
 from nica_mne.estimators.jobs import run_batched
 from nica_mne.study.entries import Entry
-from nica_mne.study.events import is_event, read_events
+from nica_mne.study.events import read_events
 from nica_mne.study.ledger import digest, fingerprint
 from nica_mne.study.outputs import atomic, read_json, write_json
 from nica_mne.study.preparation import changes_samples, check_preparation, mark, prepare

@@ -10,9 +10,10 @@ import mne
 import numpy as np
 
 from nica_mne.adapters.channels import listed
+from nica_mne.adapters.events import is_event
 from nica_mne.adapters.rest import add_rest_events
 from nica_mne.estimators.jobs import run_batched
-from nica_mne.study.events import is_event, tally
+from nica_mne.study.events import tally
 from nica_mne.study.prepared import Prepared, blaming
 from nica_mne.study.settings import Epoching
 
