@@ -12,25 +12,37 @@ import torch
 from torch import Tensor
 
 _ITERATIONS, _NEWTON_STEPS = 40, 8
-# The gains and centres of the tanh functions that bend a link, and a channel.
-_LINK = [(0.7, -1.5), (0.7, -0.5), (0.7, 0.5), (0.7, 1.5)]
-_CHANNEL = [(1.0, -1.5), (1.0, -0.75), (1.0, 0.0), (1.0, 0.75), (1.0, 1.5), (2.0, 0.0)]
+# The gains and centres of the tanh functions that bend a link, and a channel: symmetric or free.
+Shapes = list[tuple[float, float]]
+_MODELS: list[tuple[Shapes, Shapes]] = [
+    ([(0.7, 0)], [(0.5, 0), (1, 0), (2, 0)]),
+    (
+        [(0.7, -1.5), (0.7, -0.5), (0.7, 0.5), (0.7, 1.5)],
+        [(1, -1.5), (1, -0.75), (1, 0), (1, 0.75), (1, 1.5), (2, 0)],
+    ),
+]
 
 
-def evidence(channels: np.ndarray, mixing: np.ndarray) -> float:
-    """Fit h_c(x_c) = sum of g_cj(s_j) over the nonzero entries of the square ``mixing``.
+def evidence(channels: np.ndarray, mixings: np.ndarray) -> np.ndarray:
+    """Fit h_c(x_c) = sum of g_cj(s_j) over the nonzero entries of each of the square ``mixings``.
 
-    Give the log-likelihood of all standardised ``channels`` for Gaussian sources, less the
-    Bayesian information criterion's charge for the links.
+    Give the log-likelihoods of all standardised ``channels`` for Gaussian sources, less the
+    Bayesian information criterion's charge. All get the kind of bends that suits the first.
     """
+    first = [_fit(channels, mixings[0], *model) for model in _MODELS]
+    model = _MODELS[int(np.argmax(first))]
+    return np.array([max(first), *(_fit(channels, mixing, *model) for mixing in mixings[1:])])
+
+
+def _fit(channels: np.ndarray, mixing: np.ndarray, link: Shapes, channel: Shapes) -> float:
     if np.linalg.cond(mixing) > 1e4:
         return -np.inf
     n, x = len(mixing), torch.tensor(channels, dtype=torch.float64)
     rows, columns = map(torch.tensor, np.nonzero(mixing))
     solved = x @ torch.tensor(np.linalg.inv(mixing)).T
-    link_basis, (bends, bend_slopes) = _basis(solved, _LINK), _basis(x, _CHANNEL)(x)
+    link_basis, (bends, bend_slopes) = _basis(solved, link), _basis(x, channel)(x)
     gains = torch.tensor(mixing[mixing != 0])
-    links, curves = x.new_zeros(len(rows), len(_LINK)), x.new_zeros(n, len(_CHANNEL))
+    links, curves = x.new_zeros(len(rows), len(link)), x.new_zeros(n, len(channel))
     offsets = x.new_zeros(n)
     parameters = [p.requires_grad_() for p in (gains, links, curves, offsets)]
 
@@ -68,18 +80,16 @@ def evidence(channels: np.ndarray, mixing: np.ndarray) -> float:
         parameters, max_iter=_ITERATIONS, tolerance_change=1e-6, line_search_fn="strong_wolfe"
     )
     optimiser.step(loss)
-    return float(-len(x) * min(seen) - len(rows) * (1 + len(_LINK)) * np.log(len(x)) / 2)
+    return float(-len(x) * min(seen) - sum(p.numel() for p in parameters) * np.log(len(x)) / 2)
 
 
-def _basis(
-    sample: Tensor, shapes: list[tuple[float, float]]
-) -> Callable[[Tensor], tuple[Tensor, Tensor]]:
+def _basis(sample: Tensor, shapes: Shapes) -> Callable[[Tensor], tuple[Tensor, Tensor]]:
     """Give the values and slopes of bends that are orthogonal to each other and to lines."""
     gain, centre = sample.new_tensor(shapes).T
     points = sample.reshape(-1, 1)
     lines, values = torch.cat([points**0, points], dim=1), (gain * (points - centre)).tanh()
     level, slope = fit = torch.linalg.pinv(lines) @ values
-    variances, axes = torch.linalg.eigh(torch.cov((values - lines @ fit).T))
+    variances, axes = torch.linalg.eigh(torch.atleast_2d(torch.cov((values - lines @ fit).T)))
     # Small bends keep the optimiser's first step from folding the mixing.
     scaling = 0.3 * axes / (variances + 1e-8).sqrt()
 

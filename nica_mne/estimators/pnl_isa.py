@@ -65,9 +65,8 @@ class PNLISA(BaseICA):
         check_option("n_layers", self.n_layers, (1, 2, "auto"))
         size: Any = self.subspace_size
         if np.ndim(size) == 0:
-            fits = (self.n_components or 0) % (
-                check_count("subspace_size", size, 1, "auto") or 1
-            ) == 0
+            step = check_count("subspace_size", size, 1, "auto") or 1
+            fits = (self.n_components or 0) % step == 0
         else:
             total = sum(check_count("subspace_size", item, 1) or 0 for item in size)
             fits = total > 0 and self.n_components in (None, total)

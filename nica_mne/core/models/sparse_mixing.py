@@ -17,7 +17,7 @@ Mix = Callable[[np.ndarray], np.ndarray]
 
 _JACOBIAN_VALUES = 2**22
 # Rotations whose costs differ by under this much a component go to the referee, within limits.
-_TIE, _MOST_TIED = 0.015, 4
+_TIE, _MOST_TIED = 0.008, 8
 _MOST_REFEREED, _LEAST_REFEREED, _REFEREED_VALUES = 12, 1000, 2**17
 # A network overrules the referee only by more than the noise in its loss, in nats a component.
 _HANDICAP = 0.003
@@ -117,7 +117,7 @@ class SparseMixing(SourceModel):
     def _referee(self, inputs: np.ndarray, n_tied: int) -> None:
         channels = spread(inputs, _REFEREED_VALUES // inputs.shape[1]) @ self.distinct_channels.T
         mixings = self.distinct_channels @ self.rotations[:n_tied]
-        scores = np.array([evidence(channels, x * (np.abs(x) > sparsity.SUPPORT)) for x in mixings])
+        scores = evidence(channels, mixings * (np.abs(mixings) > sparsity.SUPPORT))
         if np.isfinite(scores).sum() > 1:
             order = np.argsort(-scores)
             self.rotations[:n_tied] = self.rotations[order]
