@@ -12,7 +12,7 @@ from hmmlearn.hmm import GaussianHMM
 
 import nica_mne as nica
 from benchmarks.timing import markdown, prepare, timed
-from nica_mne.core.gaussian_hmm import Chain, Steps
+from nica_mne.core.inference.gaussian_hmm import Chain, Steps
 
 
 def beside_mne(raw):

@@ -21,7 +21,7 @@ ESTIMATORS = {
     "IVAE": partial(nica.IVAE, **_DEEP),
     "IIA": partial(nica.IIA, refine=True, **_DEEP),
     "DeltaSNICA": partial(nica.DeltaSNICA, n_layers=2, max_steps=6),
-    "PNLISA": partial(nica.PNLISA, n_layers=2),
+    "PNLISA": partial(nica.PNLISA, subspace_size=1, n_layers=2),
     "SparseNICA": partial(nica.SparseNICA, **_DEEP),
     "LinearICA": nica.LinearICA,
 }

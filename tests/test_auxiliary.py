@@ -10,9 +10,9 @@ import torch
 from scipy import stats
 
 import nica_mne as nica
-from nica_mne.core.autoencoder import Autoencoder
 from nica_mne.core.models.auxiliary import Unconditional
 from nica_mne.core.models.segments import _Marginal
+from nica_mne.core.networks.autoencoder import Autoencoder
 from nica_mne.datasets import mixings, simulate_gcl
 from tests.helpers import assert_close, make_epochs
 

@@ -7,8 +7,8 @@ from scipy.signal import lfilter
 from scipy.stats import rankdata
 
 import nica_mne as nica
-from nica_mne.core.dependence import entropy, hsic_test
 from nica_mne.core.stretches import tile
+from nica_mne.core.structure.dependence import entropy, hsic_test
 from nica_mne.datasets import simulate_causal_pair
 
 QUICK = {"n_layers": 6, "max_steps": 600, "random_state": 0}

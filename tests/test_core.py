@@ -13,15 +13,15 @@ from scipy import integrate, signal, stats
 
 import nica_mne as nica
 from nica_mne.core import stretches
-from nica_mne.core.bends import bend_stack, tensor_stack
-from nica_mne.core.demixers import Flow
 from nica_mne.core.diagonalise import diagonalise
-from nica_mne.core.gaussian_hmm import Chain, Steps
-from nica_mne.core.hmm import forward_backward, viterbi
+from nica_mne.core.inference.gaussian_hmm import Chain, Steps
+from nica_mne.core.inference.hmm import forward_backward, viterbi
 from nica_mne.core.models.autoregressive import Autoregression
 from nica_mne.core.models.segments import SegmentScales
-from nica_mne.core.soap import Soap
+from nica_mne.core.networks.bends import bend_stack, tensor_stack
+from nica_mne.core.networks.demixers import Flow
 from nica_mne.core.surrogates import randomise_phases
+from nica_mne.core.training.soap import Soap
 from nica_mne.core.whitening import Moments
 from tests.helpers import assert_close
 

@@ -11,7 +11,7 @@ from scipy import stats
 from scipy.special import logsumexp
 
 import nica_mne as nica
-from nica_mne.core import kalman
+from nica_mne.core.inference import kalman
 from nica_mne.core.metrics import matched_correlations
 from nica_mne.core.stretches import from_lengths
 from nica_mne.datasets import mixings, simulate_snica

@@ -10,8 +10,8 @@ from scipy.special import ndtr
 from sklearn.metrics import confusion_matrix
 
 import nica_mne as nica
-from nica_mne.core.dependence import pairwise_dependence
-from nica_mne.core.mixture import _first_guess, fit_mixture
+from nica_mne.core.structure.dependence import pairwise_dependence
+from nica_mne.core.structure.mixture import _first_guess, fit_mixture
 from nica_mne.datasets import mixings, simulate_clusters, simulate_tcl
 from tests.helpers import assert_close, make_epochs, make_raw
 

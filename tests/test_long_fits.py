@@ -9,8 +9,8 @@ from sklearn.exceptions import ConvergenceWarning
 
 import nica_mne as nica
 from nica_mne.adapters import group, reduce
-from nica_mne.core import trainer
-from nica_mne.core.trainer import Training
+from nica_mne.core.training import trainer
+from nica_mne.core.training.trainer import Training
 from nica_mne.datasets import simulate_tcl
 from nica_mne.estimators import checkpoints
 from tests.helpers import NONLINEAR, assert_close, make, make_epochs, make_raw, sources

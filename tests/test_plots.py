@@ -9,8 +9,7 @@ import pytest
 
 import nica_mne as nica
 from nica_mne.adapters.layout import flat_positions
-from nica_mne.core.demixers import Residual
-from nica_mne.core.search import Demixer
+from nica_mne.core.networks.demixers import Demixer, Residual
 from nica_mne.estimators.state_plots import StatePlots
 from nica_mne.estimators.untrained import UntrainedNetwork
 from tests.helpers import ESTIMATORS, assert_close, make, make_epochs, make_raw, with_data

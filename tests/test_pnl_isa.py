@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
 import nica_mne as nica
-from nica_mne.core.subspaces import count_sources, group_by_size
+from nica_mne.core.structure.subspaces import count_sources, group_by_size
 from nica_mne.datasets import simulate_pnl_isa
 from tests.helpers import assert_close
 

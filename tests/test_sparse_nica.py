@@ -7,8 +7,8 @@ from sklearn.utils.estimator_checks import parametrize_with_checks
 
 import nica_mne as nica
 from nica_mne.core.metrics import matched_correlations
-from nica_mne.core.sparse_networks import Shears
-from nica_mne.core.sparsity import is_structurally_sparse
+from nica_mne.core.structure.sparse_networks import Shears
+from nica_mne.core.structure.sparsity import is_structurally_sparse
 from nica_mne.datasets import simulate_sparse
 from tests.helpers import assert_close
 

@@ -7,8 +7,9 @@ from sklearn.exceptions import ConvergenceWarning
 from torch.utils._python_dispatch import TorchDispatchMode
 
 import nica_mne as nica
-from nica_mne.core import candidates, demixers
-from nica_mne.core.trainer import Training
+from nica_mne.core.networks import demixers
+from nica_mne.core.training import candidates
+from nica_mne.core.training.trainer import Training
 from nica_mne.datasets import simulate_tcl
 from tests.helpers import NONLINEAR, make, make_raw
 

@@ -10,11 +10,11 @@ import numpy as np
 import pandas as pd
 from joblib import Parallel, delayed
 
-from nica_mne.core.candidates import train
-from nica_mne.core.demixers import Network, Residual
 from nica_mne.core.models.base import Head
-from nica_mne.core.recipes import Contrastive
-from nica_mne.core.search import Outcome, search
+from nica_mne.core.networks.demixers import Network, Residual
+from nica_mne.core.training.candidates import train
+from nica_mne.core.training.recipes import Contrastive
+from nica_mne.core.training.search import Outcome, search
 from nica_mne.estimators.arguments import check_count, generator
 from nica_mne.estimators.nonlinear import NonlinearICA
 

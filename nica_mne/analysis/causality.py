@@ -10,8 +10,8 @@ from sklearn.exceptions import ConvergenceWarning
 
 from nica_mne.adapters.channels import listed, pick_channels
 from nica_mne.adapters.recordings import as_recordings
-from nica_mne.core.dependence import entropy, hsic_test
 from nica_mne.core.stretches import lengths
+from nica_mne.core.structure.dependence import entropy, hsic_test
 from nica_mne.estimators.arguments import check_option, check_positive, generator
 from nica_mne.estimators.tcl import TCL
 

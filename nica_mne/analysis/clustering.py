@@ -6,10 +6,11 @@ from typing import Any
 import numpy as np
 from sklearn.utils.validation import check_is_fitted
 
-from nica_mne.core.mixture import Mixture, fit_mixture
 from nica_mne.core.models.segments import plan_segments
 from nica_mne.core.stretches import indices, lengths, spread
-from nica_mne.estimators.arguments import check_count, generator, one_thread
+from nica_mne.core.structure.mixture import Mixture, fit_mixture
+from nica_mne.core.threads import one_thread
+from nica_mne.estimators.arguments import check_count, generator
 from nica_mne.estimators.base import BaseICA
 
 MOST_CLUSTERS = 100

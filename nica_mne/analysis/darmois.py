@@ -7,9 +7,10 @@ import numpy as np
 from nica_mne.adapters.export import to_array
 from nica_mne.adapters.recordings import as_recordings, is_several
 from nica_mne.adapters.reduce import reduce, survey
-from nica_mne.core.darmois import conditional_cdfs, fit_density
 from nica_mne.core.stretches import spread
-from nica_mne.estimators.arguments import generator, one_thread
+from nica_mne.core.structure.darmois import conditional_cdfs, fit_density
+from nica_mne.core.threads import one_thread
+from nica_mne.estimators.arguments import generator
 from nica_mne.estimators.transformer import join_outputs
 
 MOST_CHANNELS = 64

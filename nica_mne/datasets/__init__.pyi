@@ -1,6 +1,8 @@
 from . import mixings as mixings
 from .meg_study import SimulatedStudy as SimulatedStudy
 from .meg_study import simulate_meg_study as simulate_meg_study
+from .problems import PROBLEMS as PROBLEMS
+from .problems import make_problem as make_problem
 from .public import Study as Study
 from .public import load_eegbci as load_eegbci
 from .public import load_multimodal as load_multimodal
@@ -10,10 +12,8 @@ from .structured import simulate_causal_pair as simulate_causal_pair
 from .structured import simulate_clusters as simulate_clusters
 from .structured import simulate_pnl_isa as simulate_pnl_isa
 from .structured import simulate_sparse as simulate_sparse
-from .synthetic import PROBLEMS as PROBLEMS
 from .synthetic import Simulation as Simulation
 from .synthetic import amari_index as amari_index
-from .synthetic import make_problem as make_problem
 from .synthetic import mcc as mcc
 from .synthetic import simulate_gcl as simulate_gcl
 from .synthetic import simulate_hmm as simulate_hmm

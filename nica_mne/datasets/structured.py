@@ -1,6 +1,6 @@
 """Simulations whose mixing has a structure: post-nonlinear, sparse or causal; and clusters."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -132,14 +132,6 @@ def simulate_clusters(
         new=Simulation(x[-n_new:], sources, {"n_clusters": n_clusters}, labels),
         bayes_accuracy=float(np.mean(best == labels)),
     )
-
-
-STRUCTURED_PROBLEMS: dict[str, Callable[..., Simulation]] = {
-    "pnl-isa": simulate_pnl_isa,
-    "sparse": simulate_sparse,
-    "causal": simulate_causal_pair,
-    "cluster": simulate_clusters,
-}
 
 
 def _shape(kind: int, size: int, n_times: int, rng: np.random.Generator) -> np.ndarray:

@@ -1,8 +1,6 @@
 """The simulations of the nonlinear ICA papers, with their true sources."""
 
-from collections.abc import Callable
 from dataclasses import dataclass, field, replace
-from functools import partial
 from typing import Any, Literal
 
 import numpy as np
@@ -17,7 +15,6 @@ from nica_mne.datasets.mixings import (
     leaky_layers,
     leaky_rotations,
     noisy_tanh,
-    repeated_tanh,
 )
 
 _NOISY_SHEET = noisy_tanh(12, 0.15)
@@ -191,30 +188,6 @@ def simulate_snica(
         sources[t] += (1 + inertia[t] - pull[t]) * sources[t - 1] - inertia[t] * sources[t - 2]
     params = {"n_components": n_sources, "n_states": 2}
     return Simulation(mixing(sources, rng), sources, params, states)
-
-
-_tcl_20 = partial(simulate_tcl, 20, 256, 512, distribution="laplace", std=(0.0, 1.0))
-
-PROBLEMS: dict[str, Callable[..., Simulation]] = {
-    "tcl-5-L4": simulate_tcl,
-    "tcl-20-L3": partial(_tcl_20, mixing=leaky_layers(3)),
-    "tcl-20-L5": partial(_tcl_20, mixing=leaky_layers(5)),
-    "pcl-20-L3": simulate_pcl,
-    "hmm-means": partial(simulate_hmm, kind="means", mixing=leaky_layers(4, 0.1, bias=True)),
-    "hmm-power": simulate_hmm,
-    "ivae": partial(simulate_gcl, 5, 40, 1000, std=(0.5, 3.0), mixing=repeated_tanh(3)),
-    "gcl": simulate_gcl,
-    "gcl-continuous": partial(simulate_gcl, kind="continuous"),
-    "iia": simulate_iia,
-    "snica": simulate_snica,
-}
-
-
-def make_problem(name: str, random_state: int | None = None) -> Simulation:
-    """Simulate one of the named benchmark problems in ``PROBLEMS``."""
-    if name not in PROBLEMS:
-        raise ValueError(f"name must be one of {', '.join(PROBLEMS)}; got {name!r}.")
-    return PROBLEMS[name](random_state=random_state)
 
 
 def _white(distribution: str, shape: tuple[int, int], rng: np.random.Generator) -> np.ndarray:

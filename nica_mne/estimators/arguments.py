@@ -7,8 +7,6 @@ from typing import Any
 import numpy as np
 import torch
 
-from nica_mne.core.threads import one_thread as one_thread
-
 
 def check_count(name: str, value: Any, least: int, *words: str | None) -> int | None:
     """Give ``value`` as an integer, or None if it is one of ``words``."""

@@ -9,7 +9,7 @@ from typing import Any
 import mne
 import numpy as np
 
-from nica_mne.core.journal import Journal
+from nica_mne.core.training.journal import Journal
 from nica_mne.estimators import model_file
 
 _NAME = "checkpoint"

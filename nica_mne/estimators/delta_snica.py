@@ -9,12 +9,12 @@ from sklearn.utils.validation import check_is_fitted
 
 from nica_mne.adapters.export import to_array
 from nica_mne.adapters.recordings import as_recordings, is_several
-from nica_mne.core.kalman import Smoothed
+from nica_mne.core.inference.kalman import Smoothed
 from nica_mne.core.models.dynamics import Windows, search_dynamics
-from nica_mne.core.search import Outcome
+from nica_mne.core.networks.switching import Switching
 from nica_mne.core.stretches import Stretches, from_lengths, indices, lengths
-from nica_mne.core.switching import Switching
 from nica_mne.core.threads import one_thread
+from nica_mne.core.training.search import Outcome
 from nica_mne.estimators.arguments import check_count
 from nica_mne.estimators.noisy import NoisyICA
 from nica_mne.estimators.state_plots import StatePlots

@@ -17,7 +17,7 @@ from nica_mne.adapters.group import (
 from nica_mne.adapters.recordings import Recording, as_recordings, is_several
 from nica_mne.adapters.reduce import Survey, reduce, survey_people
 from nica_mne.adapters.sensors import Sensors
-from nica_mne.core.search import Demixer
+from nica_mne.core.networks.demixers import Demixer
 from nica_mne.core.stretches import Stretches
 from nica_mne.core.threads import one_thread
 from nica_mne.core.whitening import peak_signs
@@ -91,6 +91,10 @@ class Fitter(Transformer):
         """Fit to white data: ``n_components``, or ``most`` at the most if that is None."""
         raise NotImplementedError
 
+    def _order(self, by_strength: np.ndarray) -> np.ndarray:
+        """Give the order in which the demixer's outputs become components."""
+        return by_strength
+
     def _finish(self, sources: np.ndarray, rng: np.random.Generator) -> None:
         """Learn what else describes the final sources of the training data."""
 
@@ -144,7 +148,7 @@ class Fitter(Transformer):
         sources = demixer(stretches.data, stretches.bounds)
         mean, scale = sources.mean(axis=0, dtype=float), sources.std(axis=0, dtype=float)
         maps = (sources.T @ stretches.data / scale[:, None]) @ whitener @ group.colouring
-        order = np.argsort(-(maps**2).sum(axis=1), kind="stable")
+        order = self._order(np.argsort(-(maps**2).sum(axis=1), kind="stable"))
         arrange = np.diag(peak_signs(maps) / scale)[order]
         self.n_components_ = len(order)
         self._network = demixer.network

@@ -10,7 +10,7 @@ from sklearn.utils.validation import check_is_fitted
 
 from nica_mne.adapters.export import to_annotations, to_array
 from nica_mne.adapters.recordings import Recording, as_recordings, is_several
-from nica_mne.core.gaussian_hmm import Chain, Emissions, Steps
+from nica_mne.core.inference.gaussian_hmm import Chain, Emissions, Steps
 from nica_mne.core.models.hidden_states import HiddenStates, plan_states, swings_briefly
 from nica_mne.core.stretches import Stretches
 from nica_mne.estimators.arguments import check_count, check_option

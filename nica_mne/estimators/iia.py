@@ -6,12 +6,12 @@ from typing import Literal
 
 import numpy as np
 
-from nica_mne.core.demixers import Demixer
 from nica_mne.core.models.autoregressive import plan_lags
 from nica_mne.core.models.innovations import Innovations, Prediction
 from nica_mne.core.models.segments import SegmentScales, plan_segments
-from nica_mne.core.search import sketch_in_signal
+from nica_mne.core.networks.demixers import Demixer
 from nica_mne.core.stretches import Stretches
+from nica_mne.core.training.search import sketch_in_signal
 from nica_mne.estimators.arguments import check_durations, check_positive
 from nica_mne.estimators.nonlinear import NonlinearICA
 

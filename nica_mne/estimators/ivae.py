@@ -5,12 +5,12 @@ from typing import Any, ClassVar, Literal
 
 import numpy as np
 
-from nica_mne.core.candidates import train
 from nica_mne.core.models.auxiliary import Unconditional
 from nica_mne.core.models.segments import SegmentScales
-from nica_mne.core.recipes import Objective, Variational
-from nica_mne.core.search import Outcome, search
 from nica_mne.core.stretches import Stretches
+from nica_mne.core.training.candidates import train
+from nica_mne.core.training.recipes import Objective, Variational
+from nica_mne.core.training.search import Outcome, search
 from nica_mne.estimators.arguments import check_option
 from nica_mne.estimators.conditional import ConditionalICA
 from nica_mne.estimators.noisy import NoisyICA

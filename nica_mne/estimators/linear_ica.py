@@ -11,8 +11,9 @@ from sklearn.exceptions import ConvergenceWarning
 from nica_mne.core.models.autoregressive import Autoregression, plan_lags
 from nica_mne.core.models.base import SourceModel
 from nica_mne.core.models.segments import plan_segments
-from nica_mne.core.search import Demixer, sketch_in_signal
+from nica_mne.core.networks.demixers import Demixer
 from nica_mne.core.stretches import Stretches, autocorrelation, inside, spread
+from nica_mne.core.training.search import sketch_in_signal
 from nica_mne.estimators.arguments import check_option
 from nica_mne.estimators.base import BaseICA
 

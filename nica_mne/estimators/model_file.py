@@ -19,7 +19,7 @@ from safetensors.numpy import save
 
 from nica_mne.adapters.conditions import Conditions
 from nica_mne.adapters.sensors import Sensors
-from nica_mne.core.demixers import NETWORKS, Network
+from nica_mne.core.networks.demixers import NETWORKS, Network
 from nica_mne.core.portrait import Decoder, Portrait
 from nica_mne.estimators.person import Person, way_back
 

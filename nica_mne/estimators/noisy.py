@@ -7,7 +7,7 @@ import numpy as np
 
 from nica_mne.adapters.channels import on_channels
 from nica_mne.adapters.subtract import subtract
-from nica_mne.core.autoencoder import Noisy
+from nica_mne.core.networks.autoencoder import Noisy
 from nica_mne.estimators.maps import one_recording
 from nica_mne.estimators.nonlinear import NonlinearICA
 

@@ -11,8 +11,11 @@ from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils.validation import check_is_fitted
 
 from nica_mne.core.models.base import SourceModel
-from nica_mne.core.search import Demixer, Objective, Outcome, Settings, search
+from nica_mne.core.networks.demixers import Demixer
 from nica_mne.core.stretches import Stretches
+from nica_mne.core.training.candidates import Settings
+from nica_mne.core.training.recipes import Objective
+from nica_mne.core.training.search import Outcome, search
 from nica_mne.estimators.arguments import check_count, check_option, find_device
 from nica_mne.estimators.base import BaseICA
 

@@ -10,7 +10,7 @@ from sklearn.utils.validation import check_is_fitted
 from nica_mne.adapters.events import event_averages
 from nica_mne.adapters.export import source_names
 from nica_mne.adapters.recordings import Recording
-from nica_mne.core.first_layer import silenced_units
+from nica_mne.core.networks.first_layer import silenced_units
 from nica_mne.core.portrait import take_windows
 from nica_mne.estimators.arguments import check_count
 from nica_mne.estimators.cleaning import Cleaner

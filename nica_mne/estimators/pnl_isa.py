@@ -9,12 +9,11 @@ from typing import Any, Literal
 import numpy as np
 
 from nica_mne.adapters.loadings import to_channels
-from nica_mne.core.demixers import Demixer
-from nica_mne.core.metrics import matched_correlations
 from nica_mne.core.models.base import standard_error
-from nica_mne.core.non_gaussianity import shape_gains
-from nica_mne.core.post_nonlinear import solve
-from nica_mne.core.stretches import Stretches, spread
+from nica_mne.core.networks.demixers import Demixer
+from nica_mne.core.stretches import Stretches
+from nica_mne.core.structure.non_gaussianity import shape_gains
+from nica_mne.core.structure.post_nonlinear import solve
 from nica_mne.core.threads import one_thread
 from nica_mne.estimators.arguments import check_count, check_option
 from nica_mne.estimators.base import BaseICA
@@ -94,7 +93,7 @@ class PNLISA(BaseICA):
         return sum(sizes), sizes
 
     def _demix(self, stretches: Stretches, most: int, rng: np.random.Generator) -> Demixer:
-        channels = Demixer(to_channels(self._group))
+        self._stretches, channels = stretches, Demixer(to_channels(self._group))
         n_layers = None if self.n_layers == "auto" else self.n_layers
         found = solve(stretches, channels, partial(self._count, most), n_layers, rng)
         self._subspaces, self.eigenvalues_ = found.subspaces, found.eigenvalues
@@ -103,34 +102,24 @@ class PNLISA(BaseICA):
             return Demixer(found.subspaces.filters @ channels.filters)
         return Demixer(channels.filters, found.curves, np.eye(len(found.subspaces.groups)))
 
-    def _adopt(self, demixer: Demixer, stretches: Stretches) -> np.ndarray:
-        """Take the usual order, strongest first, and draw each subspace to its first member."""
-        sources, group = super()._adopt(demixer, stretches), self._group
-        own = matched_correlations(spread(sources, 5000), demixer(spread(stretches.data, 5000)))[0]
-        groups = self._subspaces.groups[own]
+    def _order(self, by_strength: np.ndarray) -> np.ndarray:
+        """Draw each subspace to its strongest member."""
+        groups = self._subspaces.groups[by_strength]
         leaders = (groups[:, None] == groups).argmax(axis=1)
-        order = np.argsort(leaders, kind="stable")
-        self.subspaces_ = [np.flatnonzero(leaders[order] == k).tolist() for k in np.unique(leaders)]
-        self.dependence_ = self._subspaces.dependence[np.ix_(own[order], own[order])]
-        if self._network is None:
-            self._shared = self._shared[order]
-        else:
-            self._closing, self._offset = self._closing[order], self._offset[order]
-        self._people = [
-            self._describe_person(
-                found, entry, stretches.of_person(i), self._shared @ group.whitener.T
-            )
-            for i, (found, entry) in enumerate(zip(group.surveys, group.entries, strict=True))
+        order = by_strength[np.argsort(leaders, kind="stable")]
+        self.subspaces_ = [
+            np.flatnonzero(np.sort(leaders) == k).tolist() for k in np.unique(leaders)
         ]
-        self._check_shapes(stretches.with_data(sources))
-        return sources[:, order]
+        self.dependence_ = self._subspaces.dependence[np.ix_(order, order)]
+        return order
 
-    def _check_shapes(self, sources: Stretches) -> None:
-        self.identified_ = any(x.mean() > 4 * standard_error(x) for x in shape_gains(sources))
+    def _finish(self, sources: np.ndarray, rng: np.random.Generator) -> None:
+        rows = shape_gains(self._stretches.with_data(sources))
+        self.identified_ = any(x.mean() > 4 * standard_error(x) for x in rows)
         if not self.identified_:
             warnings.warn(
                 "PNLISA found nothing to identify: there is no sign of sources that are not "
                 "Gaussian. Its components are arbitrary. Try more data or another method.",
                 NothingFoundWarning,
-                stacklevel=6,
+                stacklevel=5,
             )

@@ -8,10 +8,10 @@ from sklearn.utils.validation import check_is_fitted
 
 from nica_mne.adapters.loadings import to_channels
 from nica_mne.core.models.sparse_mixing import SparseMixing
-from nica_mne.core.search import Outcome
-from nica_mne.core.sparse_networks import SparseRecipe, search_sparse
-from nica_mne.core.sparsity import SUPPORT
 from nica_mne.core.stretches import Stretches, spread
+from nica_mne.core.structure.sparse_networks import SparseRecipe, search_sparse
+from nica_mne.core.structure.sparsity import SUPPORT
+from nica_mne.core.training.search import Outcome
 from nica_mne.estimators.arguments import check_option, check_positive
 from nica_mne.estimators.nonlinear import NonlinearICA
 

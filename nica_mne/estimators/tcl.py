@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from typing import Literal
 
 from nica_mne.core.models.segments import SegmentScales, plan_segments
-from nica_mne.core.search import Demixer
+from nica_mne.core.networks.demixers import Demixer
 from nica_mne.core.shrinkage import shrink_to_sensors
 from nica_mne.core.stretches import Stretches
 from nica_mne.estimators.arguments import check_option, check_positive

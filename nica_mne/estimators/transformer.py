@@ -14,9 +14,9 @@ from nica_mne.adapters.channels import listed
 from nica_mne.adapters.export import source_names, to_array, to_mne
 from nica_mne.adapters.recordings import Recording, as_recordings, is_several
 from nica_mne.adapters.reduce import find_good
-from nica_mne.core.demixers import Network
 from nica_mne.core.landmarks import find_landmarks
 from nica_mne.core.models.base import SourceModel
+from nica_mne.core.networks.demixers import Network
 from nica_mne.core.stretches import Stretches, from_lengths, indices, lengths
 from nica_mne.core.threads import one_thread
 from nica_mne.estimators import model_file

@@ -4,8 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from nica_mne.core.demixers import Residual
-from nica_mne.core.search import Demixer
+from nica_mne.core.networks.demixers import Demixer, Residual
 from nica_mne.core.stretches import Stretches
 from nica_mne.estimators.base import BaseICA
 

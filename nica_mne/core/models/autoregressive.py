@@ -4,7 +4,6 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from nica_mne.core.demixers import parameter
 from nica_mne.core.diagonalise import diagonalise
 from nica_mne.core.models.base import (
     SCORED_SAMPLES,
@@ -14,6 +13,7 @@ from nica_mne.core.models.base import (
     power,
     tether,
 )
+from nica_mne.core.networks.demixers import parameter
 from nica_mne.core.stretches import (
     Stretches,
     autocorrelation,

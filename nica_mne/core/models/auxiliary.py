@@ -8,9 +8,9 @@ from sklearn.tree import DecisionTreeRegressor
 from torch import Tensor
 from torch.nn.functional import softplus
 
-from nica_mne.core.demixers import parameter
 from nica_mne.core.models.base import Head, gaussianise
 from nica_mne.core.models.segments import Classifier, SegmentScales, segment_means
+from nica_mne.core.networks.demixers import parameter
 from nica_mne.core.stretches import (
     Stretches,
     from_lengths,

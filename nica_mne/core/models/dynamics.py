@@ -7,12 +7,10 @@ from typing import Any
 import numpy as np
 from sklearn.decomposition import fastica
 
-from nica_mne.core.candidates import Settings, train
-from nica_mne.core.demixers import Demixer, Network
 from nica_mne.core.models.autoregressive import Autoregression, plan_lags
 from nica_mne.core.models.base import SCORED_SAMPLES, Head
-from nica_mne.core.recipes import Variational
-from nica_mne.core.search import N_SURROGATES, Outcome, challenge, sketch_in_signal
+from nica_mne.core.networks.demixers import Demixer, Network
+from nica_mne.core.networks.switching import Switching
 from nica_mne.core.stretches import (
     Stretches,
     from_lengths,
@@ -23,7 +21,9 @@ from nica_mne.core.stretches import (
     spread,
     tile,
 )
-from nica_mne.core.switching import Switching
+from nica_mne.core.training.candidates import Settings, train
+from nica_mne.core.training.recipes import Variational
+from nica_mne.core.training.search import N_SURROGATES, Outcome, challenge, sketch_in_signal
 
 _WINDOW = 128
 _STARTING_SAMPLES = 20_000

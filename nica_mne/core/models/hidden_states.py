@@ -7,8 +7,15 @@ import torch
 from torch import Tensor
 
 from nica_mne.core.diagonalise import diagonalise
-from nica_mne.core.gaussian_hmm import Chain, Counts, Emissions, Steps, expect_maximise, seed_states
-from nica_mne.core.hmm import Posterior
+from nica_mne.core.inference.gaussian_hmm import (
+    Chain,
+    Counts,
+    Emissions,
+    Steps,
+    expect_maximise,
+    seed_states,
+)
+from nica_mne.core.inference.hmm import Posterior
 from nica_mne.core.models.base import Head, SourceModel, least_regimes, standard_error, tether
 from nica_mne.core.models.segments import separate_by_variance, variance_floor
 from nica_mne.core.stretches import (

@@ -6,10 +6,10 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from nica_mne.core.demixers import Demixer, Residual
-from nica_mne.core.lagged import ConditionalFlow, Lagged, embed
 from nica_mne.core.models.base import Head
 from nica_mne.core.models.segments import Classifier, SegmentScales
+from nica_mne.core.networks.demixers import Demixer, Residual
+from nica_mne.core.networks.lagged import ConditionalFlow, Lagged, embed
 from nica_mne.core.stretches import Stretches, from_lengths, inside, lengths, spread
 from nica_mne.core.whitening import principal_axes
 

@@ -5,7 +5,6 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from nica_mne.core.demixers import parameter
 from nica_mne.core.diagonalise import changing_directions, diagonalise, segment_covariances
 from nica_mne.core.models.base import (
     SCORED_SAMPLES,
@@ -16,6 +15,7 @@ from nica_mne.core.models.base import (
     least_regimes,
     power,
 )
+from nica_mne.core.networks.demixers import parameter
 from nica_mne.core.stretches import Stretches, hold_out, indices, lengths, memory, spread, tile
 
 SHORTEST_SEGMENT = 4

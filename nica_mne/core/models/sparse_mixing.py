@@ -8,10 +8,10 @@ import torch
 from scipy.linalg import qr
 from torch import Tensor, nn
 
-from nica_mne.core import sparsity
-from nica_mne.core.additive import evidence
 from nica_mne.core.models.base import Head, SourceModel
 from nica_mne.core.stretches import Stretches, hold_out_spans, indices, spread
+from nica_mne.core.structure import sparsity
+from nica_mne.core.structure.additive import evidence
 
 Mix = Callable[[np.ndarray], np.ndarray]
 

@@ -10,10 +10,10 @@ import torch
 from torch import Tensor
 from tqdm.auto import tqdm
 
-from nica_mne.core.demixers import Network
-from nica_mne.core.journal import Journal
 from nica_mne.core.models.base import Head, SourceModel
-from nica_mne.core.soap import Soap
+from nica_mne.core.networks.demixers import Network
+from nica_mne.core.training.journal import Journal
+from nica_mne.core.training.soap import Soap
 
 _BATCH = 512
 _HELD_OUT_BATCHES = 16

@@ -5,10 +5,10 @@ from typing import ClassVar, Literal
 
 import numpy as np
 
-from nica_mne.core.autoencoder import Autoencoder
-from nica_mne.core.demixers import Demixer, Flow, Network, Residual
-from nica_mne.core.lagged import ConditionalFlow
 from nica_mne.core.models.base import Head, SourceModel
+from nica_mne.core.networks.autoencoder import Autoencoder
+from nica_mne.core.networks.demixers import Demixer, Flow, Network, Residual
+from nica_mne.core.networks.lagged import ConditionalFlow
 
 Objective = Literal["likelihood", "contrastive", "variational"]
 

@@ -7,12 +7,12 @@ import torch
 from joblib import effective_n_jobs
 from tqdm.auto import tqdm
 
-from nica_mne.core.demixers import Demixer
-from nica_mne.core.journal import Journal
 from nica_mne.core.models.base import standard_error
-from nica_mne.core.recipes import Objective, Recipe
+from nica_mne.core.networks.demixers import Demixer
 from nica_mne.core.threads import run_jobs
-from nica_mne.core.trainer import Training
+from nica_mne.core.training.journal import Journal
+from nica_mne.core.training.recipes import Objective, Recipe
+from nica_mne.core.training.trainer import Training
 
 # A network must win by this many standard errors, and by this share of its rival's score. A
 # contrastive one needs more: it can raise the score by folding or repeating good components.

@@ -7,9 +7,9 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from nica_mne.core.bends import unbend
-from nica_mne.core.demixers import NETWORKS, Flow, Network
-from nica_mne.core.perceptron import PERCEPTRON_RATE, Perceptron
+from nica_mne.core.networks.bends import unbend
+from nica_mne.core.networks.demixers import NETWORKS, Flow, Network
+from nica_mne.core.networks.perceptron import PERCEPTRON_RATE, Perceptron
 from nica_mne.core.stretches import inside, whole
 
 _PAST = Perceptron("past", PERCEPTRON_RATE / Flow.rate)

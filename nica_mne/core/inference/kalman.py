@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numba
 import numpy as np
 
-from nica_mne.core.hmm import forward_backward
+from nica_mne.core.inference.hmm import forward_backward
 
 _compile = numba.njit(cache=True, fastmath=True, error_model="numpy", nogil=True)
 

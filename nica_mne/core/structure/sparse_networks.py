@@ -7,13 +7,13 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from nica_mne.core.candidates import Candidate, Settings
-from nica_mne.core.demixers import Demixer, Flow, Network
 from nica_mne.core.models.base import Head
 from nica_mne.core.models.sparse_mixing import SparseMixing
-from nica_mne.core.recipes import Recipe
-from nica_mne.core.search import N_SURROGATES, Outcome, challenge
-from nica_mne.core.sparsity import SUPPORT, is_structurally_sparse
+from nica_mne.core.networks.demixers import Demixer, Flow, Network
+from nica_mne.core.structure.sparsity import SUPPORT, is_structurally_sparse
+from nica_mne.core.training.candidates import Candidate, Settings
+from nica_mne.core.training.recipes import Recipe
+from nica_mne.core.training.search import N_SURROGATES, Outcome, challenge
 
 _DEPTH, _STEPS, _HIDDEN = 6, 3200, 6
 

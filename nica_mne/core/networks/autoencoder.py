@@ -6,9 +6,9 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from nica_mne.core.demixers import Flow, Network
 from nica_mne.core.models.base import Head
-from nica_mne.core.perceptron import PERCEPTRON_RATE, Perceptron
+from nica_mne.core.networks.demixers import Flow, Network
+from nica_mne.core.networks.perceptron import PERCEPTRON_RATE, Perceptron
 
 _LEAST_LOG_NOISE = -7.0
 _N_DRAWS = 8191

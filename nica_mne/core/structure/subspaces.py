@@ -9,8 +9,8 @@ from scipy.sparse.csgraph import connected_components, minimum_spanning_tree
 from sklearn.decomposition import FastICA
 from sklearn.exceptions import ConvergenceWarning
 
-from nica_mne.core.dependence import negentropy, pairwise_dependence, shift_apart
 from nica_mne.core.stretches import spread
+from nica_mne.core.structure.dependence import negentropy, pairwise_dependence, shift_apart
 from nica_mne.core.whitening import principal_axes
 
 _N_STARTS, _N_ASSIGNMENTS = 4, 50

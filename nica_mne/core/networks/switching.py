@@ -8,10 +8,10 @@ from scipy.ndimage import uniform_filter1d
 from sklearn.cluster import KMeans
 from torch import Tensor
 
-from nica_mne.core.autoencoder import Noisy
-from nica_mne.core.kalman import Smoothed, infer, state_moments
+from nica_mne.core.inference.kalman import Smoothed, infer, state_moments
 from nica_mne.core.models.base import Head, tether
-from nica_mne.core.perceptron import PERCEPTRON_RATE, Perceptron
+from nica_mne.core.networks.autoencoder import Noisy
+from nica_mne.core.networks.perceptron import PERCEPTRON_RATE, Perceptron
 from nica_mne.core.stretches import from_lengths, whole
 
 ORDER = 2

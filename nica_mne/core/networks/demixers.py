@@ -11,8 +11,8 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from nica_mne.core.bends import bend_stack, unbend_stack
 from nica_mne.core.models.base import Head
+from nica_mne.core.networks.bends import bend_stack, unbend_stack
 
 _LEAST_WIDTH = 0.003
 # Activations learn at this fraction of the matrices' rate: faster, their noise stalls deep fits.

@@ -8,10 +8,10 @@ import torch
 from scipy.special import ndtr, ndtri
 from torch import Tensor
 
-from nica_mne.core.demixers import Demixer, Network
-from nica_mne.core.dependence import shift_apart
+from nica_mne.core.networks.demixers import Demixer, Network
 from nica_mne.core.stretches import Stretches, spread
-from nica_mne.core.subspaces import Subspaces, count_sources, find_subspaces
+from nica_mne.core.structure.dependence import shift_apart
+from nica_mne.core.structure.subspaces import Subspaces, count_sources, find_subspaces
 
 # Values of a standardised channel this close are the same, as on the plateau of a clipped one.
 _TIE = 1e-5

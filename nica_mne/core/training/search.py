@@ -5,13 +5,10 @@ from dataclasses import dataclass, replace
 import numpy as np
 from joblib import Parallel, delayed
 
-from nica_mne.core.candidates import MARGIN, is_better, train
-from nica_mne.core.candidates import Candidate as Candidate
-from nica_mne.core.candidates import Settings as Settings
-from nica_mne.core.demixers import Demixer as Demixer
 from nica_mne.core.models.base import SourceModel, standard_error
-from nica_mne.core.recipes import RECIPES, Recipe
-from nica_mne.core.recipes import Objective as Objective
+from nica_mne.core.networks.demixers import Demixer
+from nica_mne.core.training.candidates import MARGIN, Candidate, Settings, is_better, train
+from nica_mne.core.training.recipes import RECIPES, Recipe
 
 N_SURROGATES = 5
 _LEAST_SAMPLES_PER_COMPONENT = 200

@@ -7,7 +7,7 @@ import numpy as np
 from numpy.linalg import matrix_power
 from sklearn.cluster import KMeans
 
-from nica_mne.core.hmm import Posterior, forward_backward, viterbi
+from nica_mne.core.inference.hmm import Posterior, forward_backward, viterbi
 from nica_mne.core.stretches import from_lengths, lengths, spread, tile
 
 Emissions = Literal["variance", "mean", "both"]

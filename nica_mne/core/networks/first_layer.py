@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from nica_mne.core.demixers import Flow, Network, Residual
+from nica_mne.core.networks.demixers import Flow, Network, Residual
 
 
 def silenced_units(network: Network | None, n_inputs: int) -> Iterator[tuple[np.ndarray, Network]]:

@@ -1,0 +1,1 @@
+"""Posteriors over time, as pure functions: Markov chains and Kalman smoothing."""

@@ -1,0 +1,1 @@
+"""The networks, each a stack of restarts."""

@@ -1,0 +1,1 @@
+"""Mixings that are restricted, and the mathematics of what follows from identifiability."""

@@ -1,0 +1,1 @@
+"""One trainer, the objectives, and the search among candidates."""
