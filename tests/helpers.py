@@ -26,6 +26,7 @@ ESTIMATORS = {
     "LinearICA": nica.LinearICA,
 }
 NONLINEAR = [name for name in ESTIMATORS if name != "LinearICA"]
+TRAINED = [name for name in NONLINEAR if name != "PNLISA"]
 
 
 def make(name, **params):

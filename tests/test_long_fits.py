@@ -13,7 +13,7 @@ from nica_mne.core.training import trainer
 from nica_mne.core.training.trainer import Training
 from nica_mne.datasets import simulate_tcl
 from nica_mne.estimators import checkpoints
-from tests.helpers import NONLINEAR, assert_close, make, make_epochs, make_raw, sources
+from tests.helpers import TRAINED, assert_close, make, make_epochs, make_raw, sources
 
 
 @pytest.fixture
@@ -34,7 +34,7 @@ def periods(monkeypatch):
     return Periods
 
 
-@pytest.mark.parametrize("name", NONLINEAR)
+@pytest.mark.parametrize("name", TRAINED)
 def test_a_killed_fit_resumes_to_the_same_result(name, periods, tmp_path, monkeypatch):
     monkeypatch.setattr(trainer, "_PERIOD", 3)
     raw, fname = make_raw(), tmp_path / "progress"

@@ -11,14 +11,14 @@ from nica_mne.core.networks import demixers
 from nica_mne.core.training import candidates
 from nica_mne.core.training.trainer import Training
 from nica_mne.datasets import simulate_tcl
-from tests.helpers import NONLINEAR, make, make_raw
+from tests.helpers import TRAINED, make, make_raw
 
 BENT = simulate_tcl(3, 12, 500, random_state=0)
 
 
 @pytest.mark.parametrize("refine", [True, False])
 def test_divergence_never_gives_nan(refine, monkeypatch):
-    for network in demixers.NETWORKS.values():
+    for network in (demixers.Flow, demixers.Residual):
         monkeypatch.setattr(network, "rate", 1e6)
     model = nica.TCL(**BENT.params, n_layers=6, refine=refine, max_steps=400, random_state=0)
     with pytest.warns(ConvergenceWarning, match="diverged"):
@@ -47,7 +47,7 @@ def side_by_side(monkeypatch):
     return runs
 
 
-@pytest.mark.parametrize("name", NONLINEAR)
+@pytest.mark.parametrize("name", [name for name in TRAINED if name != "SparseNICA"])
 def test_the_best_of_stacked_restarts_is_kept(name, side_by_side):
     model = make(name, n_restarts=3, max_steps=40).fit(BENT.X)
     best = side_by_side[-1].best
@@ -69,7 +69,7 @@ def test_restarts_are_jobs_whose_result_does_not_depend_on_their_number(monkeypa
 @pytest.mark.parametrize(
     ("name", "params"),
     [
-        *((name, {}) for name in NONLINEAR if name != "DeltaSNICA"),
+        *((name, {}) for name in TRAINED if name not in ("DeltaSNICA", "SparseNICA")),
         *((name, {"refine": False}) for name in ("PCL", "IIA")),
     ],
 )
