@@ -101,6 +101,17 @@ def test_a_wrong_aux_is_named(aux, message):
         linear().fit(task()[0], aux=aux)
 
 
+@pytest.mark.parametrize("length", [10, 20, 100])
+def test_the_time_since_an_event_keeps_all_its_values(length):
+    rng, latency = np.random.default_rng(0), np.tile(np.arange(length), (12_000 // length, 1))
+    wave = np.array([np.sin(2 * np.pi * latency / length), np.cos(4 * np.pi * latency / length)])
+    true = rng.normal(size=wave.shape) * np.exp(wave)
+    epochs = np.array([[1, 0.7], [-0.4, 1]]) @ true.transpose(1, 0, 2)
+    model = linear().fit(epochs, aux=latency)
+    assert (model.n_cells_, model.identified_) == (length, True)
+    assert nica.mcc(np.hstack(model.transform(epochs)).T, true.reshape(2, -1).T) > 0.99
+
+
 def test_y_is_not_aux():
     epochs = trials(task()[0])
     assert_close(linear().fit_transform(epochs, CLASSES), linear().fit_transform(epochs))

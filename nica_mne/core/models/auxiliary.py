@@ -8,7 +8,7 @@ from sklearn.tree import DecisionTreeRegressor
 from torch import Tensor
 from torch.nn.functional import softplus
 
-from nica_mne.core.models.base import Head, gaussianise
+from nica_mne.core.models.base import SCORED_SAMPLES, Head, gaussianise
 from nica_mne.core.models.segments import Classifier, SegmentScales, segment_means
 from nica_mne.core.networks.demixers import parameter
 from nica_mne.core.stretches import (
@@ -20,7 +20,6 @@ from nica_mne.core.stretches import (
     lengths,
     memory,
     spread,
-    tile,
 )
 
 _MOST_CELLS, _LEAST_CELL = 64, 40
@@ -43,10 +42,12 @@ class Conditioned(SegmentScales):
         self.gap = memory(stretches)
         steps = np.flatnonzero(np.diff(aux, axis=0).reshape(len(aux) - 1, -1).any(axis=1)) + 1
         blocks = from_mask(np.ones(len(aux), bool), np.r_[stretches.bounds[:, 0], steps])
-        if np.median(lengths(blocks)) < 10:
-            # A value that changes all the time gives no blocks of its own to hold the ends of.
-            usual = max(10 * self.gap, len(aux) // 2000, 10)
-            blocks = tile(stretches.bounds, int(min(usual, np.median(lengths(stretches.bounds)))))
+        if np.average(lengths(blocks) < 10, weights=lengths(blocks)) > 0.5:
+            # A value that changes all the time has no blocks of its own to hold the ends of. These
+            # are uneven, or one that recurs with each epoch would be held out always or never.
+            usual = min(max(10 * self.gap, len(aux) // 2000, 10), max(4, len(aux) // 8))
+            sizes = np.random.default_rng(0).integers(usual // 2, 2 * usual, 2 * len(aux) // usual)
+            blocks = from_mask(np.ones(len(aux), bool), np.cumsum(sizes))
         train, test = (indices(part) for part in hold_out(blocks, self.gap))
         own = aux if aux.ndim == 1 else _find_cells(aux, stretches.data, train)
         keys = stretches.people_at(np.arange(len(aux))) * (own.max() + 1) + own
@@ -61,11 +62,15 @@ class Conditioned(SegmentScales):
             )
         order = np.r_[train, test]
         order = order[usable[keys[order]]]
-        order = order[np.argsort(keys[order], kind="stable")]
+        self._times = order = order[np.argsort(keys[order], kind="stable")]
         cells = from_lengths(sizes.sum(axis=0)[usable])
         self.stretches = replace(stretches, data=stretches.data[order], bounds=cells, people=people)
         split = cells[:, 0] + sizes[0, usable]
         self._divide(cells, np.c_[cells[:, 0], split], np.c_[split, cells[:, 1]])
+
+    def gains(self, sources: np.ndarray) -> np.ndarray:
+        times = self._times[spread(indices(self.test), SCORED_SAMPLES)]
+        return super().gains(sources)[np.argsort(times)]
 
     def contrast(self, sources: np.ndarray, n_restarts: int) -> Head:
         return Pairing(self, sources, n_restarts)
