@@ -3,12 +3,12 @@
 import warnings
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 from itertools import product
 from typing import Any
 
 import numpy as np
 import pandas as pd
-from joblib import Parallel, delayed
 
 from nica_mne.core.models.base import Head
 from nica_mne.core.networks.demixers import Network, Residual
@@ -16,6 +16,7 @@ from nica_mne.core.training.candidates import train
 from nica_mne.core.training.recipes import Contrastive
 from nica_mne.core.training.search import Outcome, search
 from nica_mne.estimators.arguments import check_count, generator
+from nica_mne.estimators.jobs import run_batched
 from nica_mne.estimators.nonlinear import NonlinearICA
 
 MOST_WIDTH, MOST_SIZES = 1024, 100
@@ -93,10 +94,8 @@ def select_capacity(
         params["random_state"] = int(generator(model.random_state).integers(2**31))
     # A wrong depth is refused before any training.
     type(model)(**{**params, "n_layers": max(depths)})._check_arguments()
-    fits = Parallel(n_jobs)(
-        delayed(_fit)(type(model), {**params, "n_layers": depth}, width, X, fit_params)
-        for depth, width in sizes
-    )
+    jobs = [({**params, "n_layers": depth}, width) for depth, width in sizes]
+    fits = run_batched(partial(_fit, type(model), X, fit_params), jobs, n_jobs)
     models = [fitted for fitted, _ in fits]
     table = pd.DataFrame(sizes, columns=["n_layers", "width"])
     table = table.assign(score=[fitted.score_ for fitted in models])
@@ -113,7 +112,7 @@ def _sizes(name: str, values: Any, least: int) -> list[int]:
 
 
 def _fit(
-    kind: Any, params: dict[str, Any], width: int, X: Any, fit_params: dict[str, Any]
+    kind: Any, X: Any, fit_params: dict[str, Any], params: dict[str, Any], width: int
 ) -> tuple[Any, list[tuple[str, type[Warning]]]]:
     """Give one size's fit and its warnings, which matter only if it is chosen."""
 

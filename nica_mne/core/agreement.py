@@ -3,12 +3,12 @@
 import numpy as np
 from scipy.signal import hilbert
 
+from nica_mne.core.metrics import cross_correlations
+
 
 def correlations(sources: np.ndarray, target: np.ndarray) -> np.ndarray:
     """Give the Pearson correlation of each row of ``sources`` with ``target``."""
-    sources, target = sources - sources.mean(axis=1, keepdims=True), target - target.mean()
-    norms = np.linalg.norm(sources, axis=1) * np.linalg.norm(target)
-    return sources @ target / np.where(norms > 0, norms, np.inf)
+    return cross_correlations(sources.T, target[:, None])[:, 0]
 
 
 def outliers(scores: np.ndarray, threshold: float) -> np.ndarray:

@@ -33,9 +33,14 @@ def mcc(
     return float(matched_correlations(*pair)[1].mean())
 
 
+def cross_correlations(a: np.ndarray, b: np.ndarray) -> np.ndarray:
+    """Correlate each column of ``a`` with each of ``b``; a constant one gives 0."""
+    return _unit_columns(a).T @ _unit_columns(b)
+
+
 def matched_correlations(a: np.ndarray, b: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """Match columns one to one; give the columns of ``b``, and their absolute correlations."""
-    correlation = np.abs(_unit_columns(a).T @ _unit_columns(b))
+    correlation = np.abs(cross_correlations(a, b))
     rows, columns = linear_sum_assignment(correlation, maximize=True)
     return columns, correlation[rows, columns]
 

@@ -73,7 +73,7 @@ class ConditionalICA(NonlinearICA):
         parts = zip(for_each(aux, recordings), recordings, map(indices, good), strict=True)
         values = encode([read_aux(*part, self._channels) for part in parts])
         with one_thread():
-            model = Conditioned(self.source_stretches(recordings, subject=subject), values)
+            model = Conditioned(self._take(self._sources, recordings, good, subject), values)
             return float(model.gains(model.stretches.data).mean())
 
     def source_model(self, stretches: Stretches) -> SegmentScales:

@@ -12,7 +12,7 @@ from nica_mne.adapters.recordings import as_recordings, is_several
 from nica_mne.core.inference.kalman import Smoothed
 from nica_mne.core.models.dynamics import Windows, search_dynamics
 from nica_mne.core.networks.switching import Switching
-from nica_mne.core.stretches import Stretches, from_lengths, indices, lengths
+from nica_mne.core.stretches import Stretches
 from nica_mne.core.threads import one_thread
 from nica_mne.core.training.search import Outcome
 from nica_mne.estimators.arguments import check_count
@@ -58,12 +58,9 @@ class DeltaSNICA(StatePlots, NoisyICA):
     def score(self, X: Any, y: Any = None, *, subject: Any = None) -> float:
         """Give the evidence lower bound's gain over white noise, in nats a sample."""
         recordings = as_recordings(X)
-        good = self._usable(recordings, subject)
-        parts = zip(recordings, good, strict=True)
-        inputs = np.concatenate([self._inputs(r, subject)[indices(own)] for r, own in parts])
+        inputs = self._take(self._inputs, recordings, self._usable(recordings, subject), subject)
         with one_thread():
-            gains = self._dynamics().gains(inputs, from_lengths(lengths(np.concatenate(good))))
-        return float(gains.mean())
+            return float(self._dynamics().gains(inputs.data, inputs.bounds).mean())
 
     def source_model(self, stretches: Stretches) -> Windows:
         return Windows(stretches)

@@ -48,16 +48,17 @@ class IVAE(ConditionalICA, NoisyICA):
         return model, n_components
 
     def _search(self, model: Any, n_components: int, rng: np.random.Generator) -> Outcome:
+        if self.prior == "conditional":
+            return super()._search(model, n_components, rng)
         settings = self._settings()
-        if self.prior == "conditional" or settings.n_layers == 1:
-            outcome = search(model, n_components, settings, rng)
-        else:
-            # The score cannot choose for a prior that explains nothing, so the network is kept.
-            outcome = search(model, n_components, replace(settings, n_layers=1), rng)
-            recipe = Variational(model, settings.n_layers)
-            kept = train(recipe, np.eye(n_components), None, settings, rng)
-            outcome = replace(outcome, kept=kept, tried=[kept], interrupted=kept.interrupted)
-        return replace(outcome, identified=outcome.identified and self.prior == "conditional")
+        linear = search(model, n_components, replace(settings, n_layers=1), rng)
+        outcome = replace(linear, identified=False)
+        if settings.n_layers == 1:
+            return outcome
+        # The score cannot choose for a prior that explains nothing, so the network is kept.
+        recipe = Variational(model, settings.n_layers)
+        kept = train(recipe, np.eye(n_components), None, settings, rng)
+        return replace(outcome, kept=kept, tried=[kept], interrupted=kept.interrupted)
 
     def _judge(self, model: Any, outcome: Outcome) -> None:
         if self.prior == "conditional":

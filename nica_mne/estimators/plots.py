@@ -12,6 +12,7 @@ from nica_mne.adapters.export import source_names
 from nica_mne.adapters.recordings import Recording
 from nica_mne.core.networks.first_layer import silenced_units
 from nica_mne.core.portrait import take_windows
+from nica_mne.core.stretches import whole
 from nica_mne.estimators.arguments import check_count
 from nica_mne.estimators.cleaning import Cleaner
 from nica_mne.estimators.maps import View, one_recording
@@ -90,11 +91,11 @@ class Plots(Cleaner):
         """
         (k,) = self._components("component", [component])
         check_count("n_patterns", n_patterns, 1)
-        person, whole = self._known(inst, subject), self._view(inst, subject)
+        person, full = self._known(inst, subject), self._view(inst, subject)
         if self._network is not None and person.portrait is None:
             raise ValueError("A file of format 1 lacks what this needs: pass a recording as inst.")
         inputs = np.random.default_rng(0).normal(size=(2048, len(person.filters)))
-        bounds = np.array([[0, len(inputs)]])
+        bounds = whole(inputs)
         if inst is not None and not isinstance(inst, mne.Info):
             recording = one_recording(inst)
             samples, bounds, _ = take_windows(self._good(recording, subject), 32)
@@ -110,9 +111,9 @@ class Plots(Cleaner):
         weights = np.std(changed - source, axis=1) / source.std()
         best = [unit for unit in np.argsort(-weights)[:n_patterns] if weights[unit] > 1e-6]
         patterns = person.mixing @ np.transpose(filters)[:, best] / person.sensors.scale[:, None]
-        view = whole.of_type(ch_type)
+        view = full.of_type(ch_type)
         return plot_maps(
-            patterns[np.isin(whole.layout.types, view.layout.kinds)],
+            patterns[np.isin(full.layout.types, view.layout.kinds)],
             view.layout,
             [f"unit {unit}\nweight {weights[unit]:.2f}" for unit in best],
             axes,

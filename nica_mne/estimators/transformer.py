@@ -1,6 +1,6 @@
 """A fitted model: recordings in, sources out."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
 from os import PathLike
 from typing import TYPE_CHECKING, Any
@@ -127,13 +127,7 @@ class Transformer(TransformerMixin, BaseEstimator):
     def source_stretches(self, X: Any, *, subject: Any = None) -> Stretches:
         """Give the sources of the samples that a fit would learn from, with their breaks."""
         recordings = as_recordings(X)
-        good = self._usable(recordings, subject)
-        bounds = from_lengths(lengths(np.concatenate(good)))
-        parts = [
-            self._sources(r, subject)[indices(b)] for r, b in zip(recordings, good, strict=True)
-        ]
-        data = np.concatenate(parts, dtype=np.float32)
-        return Stretches(data, bounds, np.zeros(len(bounds), int), self.sfreq_)
+        return self._take(self._sources, recordings, self._usable(recordings, subject), subject)
 
     def save(
         self, fname: str | PathLike[str], overwrite: bool = False, *, subject_labels: bool = True
@@ -198,6 +192,21 @@ class Transformer(TransformerMixin, BaseEstimator):
         if not any(map(len, good)):
             raise ValueError("The data are too short: no sample is left outside BAD spans.")
         return good
+
+    def _take(
+        self,
+        read: Callable[[Recording, Any], np.ndarray],
+        recordings: Sequence[Recording],
+        good: Sequence[np.ndarray],
+        subject: Any,
+    ) -> Stretches:
+        """Lay end to end what ``read`` gives in each recording's ``good`` stretches."""
+        parts = [read(r, subject)[indices(b)] for r, b in zip(recordings, good, strict=True)]
+        data, bounds = (
+            np.concatenate(parts, dtype=np.float32),
+            from_lengths(lengths(np.concatenate(good))),
+        )
+        return Stretches(data, bounds, np.zeros(len(bounds), int), self.sfreq_)
 
     def _find_landmarks(
         self, recording: Recording, person: Person

@@ -109,10 +109,10 @@ class Pairing(Classifier):
 
     def __init__(self, model: SegmentScales, sources: np.ndarray, n_restarts: int) -> None:
         super().__init__(model, sources, n_restarts)
-        slopes = np.zeros((len(model.segments), sources.shape[1]))
+        self.slopes = None
         if model.has_means:
             slopes = segment_means(sources, model.train) / segment_means(sources**2, model.train)
-        self.slopes = parameter(np.tile(slopes, (n_restarts, 1, 1))) if model.has_means else None
+            self.slopes = parameter(np.tile(slopes, (n_restarts, 1, 1)))
         # The part of each component's term that is the same in every cell.
         self.shared = parameter(np.tile([[0.5], [1.0], [0.0]], (n_restarts, 1, sources.shape[1])))
 
