@@ -15,7 +15,7 @@ import nica_mne as nica
 from tests.helpers import ESTIMATORS, assert_close, make, make_raw
 from tests.recordings import placed
 
-RELEASED = Path(__file__).parent / "models"
+RELEASED = Path(__file__).parents[1] / "models"
 
 
 @pytest.fixture
