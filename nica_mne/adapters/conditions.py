@@ -66,8 +66,8 @@ class Conditions:
             )
         if not self._same_reference(new, recording):
             raise ValueError(
-                f"The EEG reference is {new._word_reference()}, but {origin} "
-                f"{self._word_reference()}. Call set_eeg_reference alike on both."
+                f"The EEG reference is {new.describe_reference()}, but {origin} "
+                f"{self.describe_reference()}. Call set_eeg_reference alike on both."
             )
         if linear:
             return
@@ -100,7 +100,7 @@ class Conditions:
             return set(now) == set(self.reference)
         return self.rereferenced == new.rereferenced
 
-    def _word_reference(self) -> str:
+    def describe_reference(self) -> str:
         if self.reference:
             return "the average reference" if self.reference == self.eeg else listed(self.reference)
         return "a custom reference" if self.rereferenced else "the original reference"

@@ -93,7 +93,7 @@ def select_capacity(
     if not isinstance(model.random_state, int | np.integer):
         params["random_state"] = int(generator(model.random_state).integers(2**31))
     # A wrong depth is refused before any training.
-    type(model)(**{**params, "n_layers": max(depths)})._check_arguments()
+    type(model)(**{**params, "n_layers": max(depths)}).check_params()
     jobs = [({**params, "n_layers": depth}, width) for depth, width in sizes]
     fits = run_batched(partial(_fit, type(model), X, fit_params), jobs, n_jobs)
     models = [fitted for fitted, _ in fits]
@@ -124,7 +124,7 @@ def _fit(
             filters = linear.kept.demixer.filters
             data = np.ascontiguousarray(model.stretches.data[:, : filters.shape[1]])
             recipe = _OfWidth(model, settings.n_layers, width)
-            kept = train(recipe, model.polish(data, filters, rng), None, settings, rng)
+            kept = train(recipe, model.fit_filters(data, filters, rng), None, settings, rng)
             return replace(
                 linear, kept=kept, tried=[linear.kept, kept], interrupted=kept.interrupted
             )

@@ -10,7 +10,7 @@ from nica_mne.adapters.channels import listed
 from nica_mne.adapters.events import trials_around
 from nica_mne.adapters.export import to_array
 from nica_mne.adapters.recordings import Recording
-from nica_mne.core.agreement import correlations, outliers, phase_locking
+from nica_mne.core.artefact_scores import correlations, outliers, phase_locking
 from nica_mne.core.networks.lagged import Lagged
 from nica_mne.core.stretches import indices
 from nica_mne.estimators.arguments import check_option, check_positive

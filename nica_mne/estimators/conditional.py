@@ -103,8 +103,8 @@ class ConditionalICA(NonlinearICA):
                 "with another aux."
             )
 
-    def _check_arguments(self) -> None:
-        super()._check_arguments()
+    def check_params(self) -> None:
+        super().check_params()
         if self.segment_length is not None:
             check_positive("segment_length", self.segment_length)
             if not is_time(self._aux):

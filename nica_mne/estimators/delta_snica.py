@@ -69,12 +69,12 @@ class DeltaSNICA(StatePlots, NoisyICA):
     def transmat_(self) -> np.ndarray:
         return self._dynamics().transmats()[0, np.abs(self._closing).argmax(axis=1)]
 
-    def _check_arguments(self) -> None:
-        super()._check_arguments()
+    def check_params(self) -> None:
+        super().check_params()
         if (check_count("n_states", self.n_states, 1) or 1) > MOST_STATES:
             raise ValueError(f"n_states is for each source, and the limit is {MOST_STATES}.")
 
-    def _always_linear(self) -> bool:
+    def always_linear(self) -> bool:
         # Even behind a linear encoder, the states make the map nonlinear.
         return False
 

@@ -78,7 +78,7 @@ class Fitter(Transformer):
         self.subjects_ = [*self.subjects_, subject]
         return self
 
-    def _check_arguments(self) -> None:
+    def check_params(self) -> None:
         """Refuse wrong arguments before any data are read."""
         check_count("n_components", self.n_components, 1, None)
         check_count("max_samples", self.max_samples, 2, None)
@@ -103,7 +103,7 @@ class Fitter(Transformer):
         fresh = type(self)(**self.get_params(deep=False))
         for name, value in extras.items():
             setattr(fresh, name, value)
-        fresh._check_arguments()
+        fresh.check_params()
         rng = generator(self.random_state)
         if checkpoint is not None:
             fresh._checkpoint = CheckpointFile(checkpoint, self.random_state, rng)
@@ -172,7 +172,7 @@ class Fitter(Transformer):
 
     def _survey(self, people: Sequence[Sequence[Recording]], like: Sensors | None) -> list[Survey]:
         """Survey people, who must all be prepared as ``like``, or else the first of them, was."""
-        linear = self._always_linear()
+        linear = self.always_linear()
         recordings = [recording for own in people for recording in own]
         for recording in recordings:
             self._rate(recording)

@@ -114,8 +114,8 @@ class HMMNICA(StatePlots, NonlinearICA):
     def lifetimes_(self) -> np.ndarray:
         return 1 / (1 - np.diag(self._chain().transmat)) / (self.sfreq_ or 1)
 
-    def _check_arguments(self) -> None:
-        super()._check_arguments()
+    def check_params(self) -> None:
+        super().check_params()
         check_count("n_states", self.n_states, 2, "auto")
         check_option("emissions", self.emissions, ("auto", "variance", "mean", "both"))
 

@@ -11,7 +11,7 @@ from nica_mne.core.models.innovations import Innovations, Prediction
 from nica_mne.core.models.segments import SegmentScales, plan_segments
 from nica_mne.core.networks.demixers import Demixer
 from nica_mne.core.stretches import Stretches
-from nica_mne.core.training.search import sketch_in_signal
+from nica_mne.core.training.search import search_subspaces
 from nica_mne.estimators.arguments import check_durations, check_positive
 from nica_mne.estimators.nonlinear import NonlinearICA
 
@@ -48,8 +48,8 @@ class IIA(NonlinearICA):
     def source_model(self, stretches: Stretches) -> SegmentScales:
         return plan_segments(stretches, self.segment_length_, 1, fixed=True)[0]
 
-    def _check_arguments(self) -> None:
-        super()._check_arguments()
+    def check_params(self) -> None:
+        super().check_params()
         check_durations("lags", self.lags)
         if self.segment_length is not None:
             check_positive("segment_length", self.segment_length)
@@ -58,7 +58,7 @@ class IIA(NonlinearICA):
         fixed = self.n_components is not None
         segments, n_components = plan_segments(stretches, self.segment_length, most, fixed)
         # The autoregression is among as many signals as components: those that change most.
-        self._subspace = np.linalg.qr(sketch_in_signal(segments, n_components).T)[0].T
+        self._subspace = np.linalg.qr(search_subspaces(segments, n_components).T)[0].T
         signal = stretches.with_data(Demixer(self._subspace)(stretches.data))
         prediction = Prediction.of(signal, plan_lags(signal, check_durations("lags", self.lags)))
         length = plan_segments(prediction.residuals, self.segment_length, n_components, True)[

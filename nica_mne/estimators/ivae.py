@@ -35,8 +35,8 @@ class IVAE(ConditionalICA, NoisyICA):
 
     _objectives: ClassVar[dict[Any, tuple[Objective, ...]]] = {True: ("variational",)}
 
-    def _check_arguments(self) -> None:
-        super()._check_arguments()
+    def check_params(self) -> None:
+        super().check_params()
         check_option("prior", self.prior, ("conditional", "unconditional"))
         if self.prior == "unconditional":
             self._aux = None

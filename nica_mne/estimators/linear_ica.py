@@ -13,7 +13,7 @@ from nica_mne.core.models.base import SourceModel
 from nica_mne.core.models.segments import plan_segments
 from nica_mne.core.networks.demixers import Demixer
 from nica_mne.core.stretches import Stretches, autocorrelation, inside, spread
-from nica_mne.core.training.search import sketch_in_signal
+from nica_mne.core.training.search import search_subspaces
 from nica_mne.estimators.arguments import check_option
 from nica_mne.estimators.base import BaseICA
 
@@ -38,11 +38,11 @@ class LinearICA(BaseICA):
 
     method: Literal["picard", "fastica", "infomax", "nonstationary", "sobi", "pca"] = "picard"
 
-    def _check_arguments(self) -> None:
-        super()._check_arguments()
+    def check_params(self) -> None:
+        super().check_params()
         check_option("method", self.method, METHODS)
 
-    def _always_linear(self) -> bool:
+    def always_linear(self) -> bool:
         return True
 
     def source_model(self, stretches: Stretches) -> SourceModel:
@@ -53,9 +53,9 @@ class LinearICA(BaseICA):
     def _demix(self, stretches: Stretches, most: int, rng: np.random.Generator) -> Demixer:
         if self.method == "nonstationary":
             model, most = plan_segments(stretches, None, most, self.n_components is not None)
-            filters = sketch_in_signal(model, most)
+            filters = search_subspaces(model, most)
             return Demixer(
-                model.polish(stretches.data[:, : filters.shape[1]], filters, rng, final=True)
+                model.fit_filters(stretches.data[:, : filters.shape[1]], filters, rng, final=True)
             )
         if self.method == "pca" or most == 1:
             return Demixer(np.eye(most))

@@ -7,7 +7,6 @@ estimator, raises `VERSION` and adds a step to `_MIGRATIONS`.
 import hashlib
 import json
 import os
-import uuid
 from collections.abc import Callable
 from dataclasses import fields
 from pathlib import Path
@@ -22,6 +21,7 @@ from nica_mne.adapters.sensors import Sensors
 from nica_mne.core.networks.demixers import NETWORKS, Network
 from nica_mne.core.portrait import Decoder, Portrait
 from nica_mne.estimators.person import Person, way_back
+from nica_mne.files.atomic import atomic
 
 VERSION = 2
 _KEY = "nica_mne"
@@ -84,15 +84,8 @@ def write(
     body = {"estimator": estimator, "params": params, "state": state}
     document = json.dumps({key: _encode(value, key, arrays) for key, value in body.items()})
     metadata = {"format_version": str(VERSION), _KEY: document, "sha256": _digest(document, arrays)}
-    temporary = path.with_name(f".{uuid.uuid4().hex}.tmp")
-    try:
-        with temporary.open("wb") as file:
-            file.write(save(arrays, metadata))
-            file.flush()
-            os.fsync(file.fileno())
-        temporary.replace(path)
-    finally:
-        temporary.unlink(missing_ok=True)
+    with atomic(path) as temporary:
+        temporary.write_bytes(save(arrays, metadata))
 
 
 def read(

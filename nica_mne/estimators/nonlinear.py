@@ -101,8 +101,8 @@ class NonlinearICA(BaseICA):
     def _describe(self, model: Any, sources: np.ndarray, rng: np.random.Generator) -> None:
         """Set the method's own fitted attributes, from the final sources."""
 
-    def _check_arguments(self) -> None:
-        super()._check_arguments()
+    def check_params(self) -> None:
+        super().check_params()
         self._settings()
 
     def _settings(self) -> Settings:
@@ -123,7 +123,7 @@ class NonlinearICA(BaseICA):
             journal=self._journal,
         )
 
-    def _always_linear(self) -> bool:
+    def always_linear(self) -> bool:
         return self.n_layers == 1
 
     def _demix(self, stretches: Stretches, most: int, rng: np.random.Generator) -> Demixer:

@@ -39,8 +39,8 @@ class PCL(NonlinearICA):
     lags: float | Sequence[float] | None = None
     refine: bool | Literal["auto"] = "auto"
 
-    def _check_arguments(self) -> None:
-        super()._check_arguments()
+    def check_params(self) -> None:
+        super().check_params()
         check_durations("lags", self.lags)
 
     def _plan(self, stretches: Stretches, most: int) -> tuple[Autoregression, int]:

@@ -59,8 +59,8 @@ class PNLISA(BaseICA):
         with one_thread():
             return float(shape_gains(self.source_stretches(X, subject=subject)).mean(axis=1).sum())
 
-    def _check_arguments(self) -> None:
-        super()._check_arguments()
+    def check_params(self) -> None:
+        super().check_params()
         check_option("n_layers", self.n_layers, (1, 2, "auto"))
         size: Any = self.subspace_size
         if np.ndim(size) == 0:
@@ -75,7 +75,7 @@ class PNLISA(BaseICA):
                 "size must divide it, and a list of sizes must sum to it."
             )
 
-    def _always_linear(self) -> bool:
+    def always_linear(self) -> bool:
         return self.n_layers == 1
 
     def _count(self, most: int, shown: int | None) -> tuple[int, list[int] | None]:

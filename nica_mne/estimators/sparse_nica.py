@@ -56,8 +56,8 @@ class SparseNICA(NonlinearICA):
         mix: Any = self._mix
         return SparseMixing(stretches, self.loadings_, self.sparsity, mix)
 
-    def _check_arguments(self) -> None:
-        super()._check_arguments()
+    def check_params(self) -> None:
+        super().check_params()
         check_option("volume_preserving", self.volume_preserving, (True, False))
         if self.sparsity != 0:
             check_positive("sparsity", self.sparsity)

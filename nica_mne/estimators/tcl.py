@@ -45,8 +45,8 @@ class TCL(NonlinearICA):
         """Whether any component was moved towards a sensor."""
         return self.n_shrunk_ > 0
 
-    def _check_arguments(self) -> None:
-        super()._check_arguments()
+    def check_params(self) -> None:
+        super().check_params()
         check_option("shrinkage", self.shrinkage, (True, False))
         if self.segment_length is not None:
             check_positive("segment_length", self.segment_length)

@@ -113,6 +113,10 @@ class Transformer(TransformerMixin, BaseEstimator):
             stretches = self.source_stretches(X, subject=subject)
             return float(self.source_model(stretches).gains(stretches.data).mean())
 
+    def check_recording(self, inst: Any, *, subject: Any = None) -> None:
+        """Refuse a recording that `transform` would refuse."""
+        self._input_chunks(as_recordings(inst)[0], subject)
+
     def has_seen(self, X: Any, *, subject: Any = None) -> bool:
         """Tell whether ``X`` shares samples with what the model, or an alignment, was learnt from.
 
@@ -177,7 +181,7 @@ class Transformer(TransformerMixin, BaseEstimator):
         tags.input_tags.three_d_array = True
         return tags
 
-    def _always_linear(self) -> bool:
+    def always_linear(self) -> bool:
         """Tell whether the arguments rule out a network, so that filters commute with the map."""
         raise NotImplementedError
 
@@ -243,7 +247,7 @@ class Transformer(TransformerMixin, BaseEstimator):
 
     def _match(self, recording: Recording, person: Person) -> list[str]:
         self._rate(recording)
-        return person.sensors.match(recording, self._always_linear(), type(self).__name__)
+        return person.sensors.match(recording, self.always_linear(), type(self).__name__)
 
     def _outputs(self, inputs: np.ndarray, bounds: np.ndarray | None = None) -> np.ndarray:
         """Take the demixer's inputs to sources. Without ``bounds`` they are one stretch."""

@@ -13,7 +13,7 @@ from nica_mne.estimators.base import BaseICA
 class UntrainedNetwork(BaseICA):
     """Three layers of random weights on the leading principal components."""
 
-    def _always_linear(self) -> bool:
+    def always_linear(self) -> bool:
         # It stands beside a model that has already accepted or refused the recordings.
         return True
 

@@ -36,7 +36,7 @@ def add_data(section: Section, model: BaseICA, runs: Sequence[tuple[Any, Any]]) 
         rows["Sampling rate"] = f"{conditions.sfreq:g} Hz"
         rows["Filter band"] = f"{conditions.highpass:g}-{conditions.lowpass:g} Hz"
         if conditions.eeg:
-            rows["EEG reference"] = conditions._word_reference()
+            rows["EEG reference"] = conditions.describe_reference()
     if not runs:
         section.text("Kept", facts(rows), "Pass fit_on to list what each recording lost.")
         return

@@ -8,7 +8,6 @@ from tempfile import TemporaryDirectory
 from typing import Any
 
 from nica_mne.adapters.channels import listed
-from nica_mne.adapters.recordings import Recording
 from nica_mne.study import models
 from nica_mne.study.entries import Entry
 from nica_mne.study.prepared import Prepared, blaming, prepare_all
@@ -43,7 +42,7 @@ def prepared_for(
         for item in items:
             with blaming(item.entry):
                 subject = models.subject_for(model, item)
-                model._input_chunks(Recording(item.open()), subject)
+                model.check_recording(item.open(), subject=subject)
         yield items
 
 

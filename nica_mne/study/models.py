@@ -50,7 +50,7 @@ def make_model(method: Method, own: Mapping[str, Any]) -> Any:
             f"takes {' '.join(map(flag, names))}."
         )
     model = estimator(**{names[name]: value for name, value in given.items() if name != "aux"})
-    model._check_arguments()
+    model.check_params()
     return model
 
 
@@ -63,7 +63,7 @@ def check_alike(model: Any, items: Sequence[Prepared]) -> None:
             recording = Recording(item.open())
             types = channel_types(recording, pick_channels([recording], model.picks))
             first = first or Conditions.of(recording, types)
-            first.check(recording, types, model._always_linear(), f"{items[0].entry.name} has")
+            first.check(recording, types, model.always_linear(), f"{items[0].entry.name} has")
 
 
 def check_distinct(items: Sequence[Prepared]) -> None:

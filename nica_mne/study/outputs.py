@@ -2,15 +2,14 @@
 
 import json
 import os
-from collections.abc import Iterable, Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Iterable, Sequence
 from pathlib import Path
-from tempfile import TemporaryDirectory
 from typing import Any
 
 import pandas as pd
 
-PARTIAL = ".nica-partial-"
+from nica_mne.files.atomic import atomic
+
 TABLES = (".tsv", ".csv")
 
 
@@ -33,18 +32,6 @@ def check_outputs(
             raise FileExistsError(f"{path} is an input, and those are never overwritten.")
         if path.exists() and not overwrite:
             raise FileExistsError(f"{path} exists. Add --overwrite to replace it.")
-
-
-@contextmanager
-def atomic(path: Path) -> Iterator[Path]:
-    """Give a place to write, which becomes ``path`` on success, after any parts split from it."""
-    path.parent.mkdir(parents=True, exist_ok=True)
-    with TemporaryDirectory(prefix=PARTIAL, dir=path.parent) as folder:
-        yield Path(folder, path.name)
-        for file in sorted(Path(folder).iterdir(), key=lambda file: file.name == path.name):
-            with file.open("ab") as opened:
-                os.fsync(opened.fileno())
-            file.replace(path.with_name(file.name))
 
 
 def write_text(path: Path, text: str, encoding: str = "utf-8") -> None:

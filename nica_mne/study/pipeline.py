@@ -14,6 +14,7 @@ from filelock import FileLock, Timeout
 from nica_mne import __version__
 from nica_mne.decoding.results import Comparison
 from nica_mne.estimators.reading import read_nica
+from nica_mne.files.atomic import PARTIAL
 from nica_mne.study import bids, ledger, models, outputs, results, tables
 from nica_mne.study.entries import Entry
 from nica_mne.study.prepared import Prepared, RecordingError, prepare_all
@@ -86,7 +87,7 @@ class Pipeline:
         except Timeout as error:
             raise OSError(f"Another run is writing to {self.out}.") from error
         with lock:
-            for partial in list(out.rglob(f"{outputs.PARTIAL}*")):
+            for partial in list(out.rglob(f"{PARTIAL}*")):
                 shutil.rmtree(partial, ignore_errors=True)
             if not (out / _DESCRIPTION).exists():
                 extra = (_WORK, ledger.NAME, _MODEL, _REPORT, _RECORDINGS, *_DECODING)

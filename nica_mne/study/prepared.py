@@ -20,10 +20,11 @@ from nica_mne.adapters.channels import pick_channels
 from nica_mne.adapters.events import is_event
 from nica_mne.adapters.recordings import Recording
 from nica_mne.estimators.jobs import run_batched
+from nica_mne.files.atomic import atomic
 from nica_mne.study.entries import Entry
 from nica_mne.study.events import read_events
 from nica_mne.study.ledger import digest, fingerprint
-from nica_mne.study.outputs import atomic, read_json, write_json
+from nica_mne.study.outputs import read_json, write_json
 from nica_mne.study.preparation import changes_samples, check_preparation, mark, prepare
 from nica_mne.study.settings import Preparation
 

@@ -8,8 +8,8 @@ from typing import Any
 import nica_mne
 from nica_mne.decoding.results import Comparison
 from nica_mne.estimators.jobs import run_batched
+from nica_mne.files.atomic import atomic
 from nica_mne.study.models import fit_data, subject_for
-from nica_mne.study.outputs import atomic
 from nica_mne.study.prepared import Prepared, blaming
 
 

@@ -12,7 +12,7 @@ from scipy import stats
 
 import nica_mne as nica
 from benchmarks.cleaning import on_real_eeg, on_simulated_meg
-from nica_mne.core.agreement import phase_locking
+from nica_mne.core.artefact_scores import phase_locking
 from tests.helpers import ESTIMATORS, assert_close, make, make_epochs, make_raw, with_data
 from tests.recordings import blinking
 

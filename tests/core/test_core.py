@@ -18,7 +18,7 @@ from nica_mne.core.inference.gaussian_hmm import Chain, Steps
 from nica_mne.core.inference.hmm import forward_backward, viterbi
 from nica_mne.core.models.autoregressive import Autoregression
 from nica_mne.core.models.segments import SegmentScales
-from nica_mne.core.networks.bends import bend_stack, tensor_stack
+from nica_mne.core.networks.activations import flow_stack, tensor_stack
 from nica_mne.core.networks.demixers import Flow
 from nica_mne.core.surrogates import randomise_phases
 from nica_mne.core.training.soap import Soap
@@ -122,7 +122,7 @@ def test_compiled_stack_equals_autograd(n_units, n_layers, n_samples, seed):
     shapes[:, :, 0] += 1
     shapes.requires_grad_()
     results = []
-    for stack in (bend_stack, tensor_stack):
+    for stack in (flow_stack, tensor_stack):
         outputs = stack(x, weights, shapes)
         results.append([*outputs, *torch.autograd.grad(outputs, (weights, shapes), up)])
     torch.testing.assert_close(*results, rtol=1e-3, atol=1e-3)

@@ -67,7 +67,7 @@ class Autoregression(SourceModel):
     def ceiling(self) -> float:
         return float(np.log(min(_RIVALS, len(self.test))))
 
-    def sketch(self, data: np.ndarray, n_components: int) -> np.ndarray:
+    def initial_filters(self, data: np.ndarray, n_components: int) -> np.ndarray:
         """Use autocorrelations: diagonalise the covariances of lagged sums and differences."""
         index = spread(self.train, 3 * _FITTED_SAMPLES)
         pairs = (data[index] + sign * data[index - lag] for lag in self.lags for sign in (1, -1))
@@ -77,7 +77,7 @@ class Autoregression(SourceModel):
         start = np.linalg.eigh((lagged @ lagged).sum(axis=0))[1].T[::-1][:n_components]
         return diagonalise(covariances, np.ones(len(covariances)), start, 0.01)
 
-    def polish(
+    def fit_filters(
         self, data: np.ndarray, filters: np.ndarray, rng: np.random.Generator, final: bool = False
     ) -> np.ndarray:
         start, starts = filters, self._starts[2 if final else 0]

@@ -86,10 +86,10 @@ class Timed(SegmentScales):
 class Unconditional(SegmentScales):
     """A standard normal prior, which identifies nothing. Segments only lay out the batches."""
 
-    def sketch(self, data: np.ndarray, n_components: int) -> np.ndarray:
+    def initial_filters(self, data: np.ndarray, n_components: int) -> np.ndarray:
         return np.eye(n_components, data.shape[1])
 
-    def polish(
+    def fit_filters(
         self, data: np.ndarray, filters: np.ndarray, rng: np.random.Generator, final: bool = False
     ) -> np.ndarray:
         return filters

@@ -58,11 +58,11 @@ class SourceModel(ABC):
         self.gap = memory(stretches)
 
     @abstractmethod
-    def sketch(self, data: np.ndarray, n_components: int) -> np.ndarray:
+    def initial_filters(self, data: np.ndarray, n_components: int) -> np.ndarray:
         """Quickly fit filters, shape (n_components, n_dims), to white data's training part."""
 
     @abstractmethod
-    def polish(
+    def fit_filters(
         self, data: np.ndarray, filters: np.ndarray, rng: np.random.Generator, final: bool = False
     ) -> np.ndarray:
         """Take filters on to the linear form's optimum; if ``final``, on the held-out part too."""
@@ -71,7 +71,7 @@ class SourceModel(ABC):
         self, data: np.ndarray, n_components: int, rng: np.random.Generator
     ) -> np.ndarray:
         """Fit the linear form to the training part of white data."""
-        return self.polish(data, self.sketch(data, n_components), rng)
+        return self.fit_filters(data, self.initial_filters(data, n_components), rng)
 
     @abstractmethod
     def draw(self, rng: np.random.Generator, size: int, held_out: bool = False) -> np.ndarray:

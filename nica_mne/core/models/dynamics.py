@@ -23,7 +23,7 @@ from nica_mne.core.stretches import (
 )
 from nica_mne.core.training.candidates import Settings, train
 from nica_mne.core.training.recipes import Variational
-from nica_mne.core.training.search import N_SURROGATES, Outcome, challenge, sketch_in_signal
+from nica_mne.core.training.search import N_SURROGATES, Outcome, challenge, search_subspaces
 
 _WINDOW = 128
 _STARTING_SAMPLES = 20_000
@@ -102,8 +102,8 @@ def search_dynamics(
     model: Windows, n_components: int, n_states: int, settings: Settings, rng: np.random.Generator
 ) -> Outcome:
     """Fit a linear encoder and decoder, and let networks challenge them."""
-    filters = sketch_in_signal(model, n_components)
-    filters = model.polish(model.stretches.data[:, : filters.shape[1]], filters, rng)
+    filters = search_subspaces(model, n_components)
+    filters = model.fit_filters(model.stretches.data[:, : filters.shape[1]], filters, rng)
     recipe = _Structured(model, settings.n_layers, n_states)
     linear = train(replace(recipe, n_layers=1), filters, None, settings, rng)
     nulls = [float(model.bound(linear.demixer, own).mean()) for own in rng.spawn(N_SURROGATES)]

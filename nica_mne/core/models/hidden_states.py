@@ -56,7 +56,7 @@ class _Part(NamedTuple):
 class HiddenStates(SourceModel):
     """Given the state, sources are independent Gaussians: TCL with labels that are inferred.
 
-    ``n_states=None`` leaves the number to be chosen, on held-out data, by `polish`.
+    ``n_states=None`` leaves the number to be chosen, on held-out data, by `fit_filters`.
     """
 
     structure = "persistent states"
@@ -78,10 +78,10 @@ class HiddenStates(SourceModel):
     def ceiling(self) -> float:
         return float(np.log(self.n_states or MOST_AUTO_STATES))
 
-    def sketch(self, data: np.ndarray, n_components: int) -> np.ndarray:
+    def initial_filters(self, data: np.ndarray, n_components: int) -> np.ndarray:
         return separate_by_variance(data, self._windows, n_components, self.gap)
 
-    def polish(
+    def fit_filters(
         self, data: np.ndarray, filters: np.ndarray, rng: np.random.Generator, final: bool = False
     ) -> np.ndarray:
         part = self.all if final else self.train

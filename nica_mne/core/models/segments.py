@@ -56,10 +56,10 @@ class SegmentScales(SourceModel):
     def ceiling(self) -> float:
         return float(np.log(max(map(len, self.contests))))
 
-    def sketch(self, data: np.ndarray, n_components: int) -> np.ndarray:
+    def initial_filters(self, data: np.ndarray, n_components: int) -> np.ndarray:
         return self._separate(data, self.train, n_components, None)
 
-    def polish(
+    def fit_filters(
         self, data: np.ndarray, filters: np.ndarray, rng: np.random.Generator, final: bool = False
     ) -> np.ndarray:
         return self._separate(data, self.segments if final else self.train, len(filters), filters)
@@ -180,7 +180,7 @@ def separate_by_variance(
     """
     n_dims = data.shape[1]
     searched = min(n_dims, 2 * n_components + 24)
-    # A first sketch can do with fewer segments.
+    # The initial filters can do with fewer segments.
     segments = spread(
         segments, _MOST_COVARIANCE_VALUES // (4 if start is None else 1) // searched**2
     )

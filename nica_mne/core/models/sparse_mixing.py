@@ -57,10 +57,10 @@ class SparseMixing(SourceModel):
     def ceiling(self) -> float:
         return np.inf
 
-    def sketch(self, data: np.ndarray, n_components: int) -> np.ndarray:
+    def initial_filters(self, data: np.ndarray, n_components: int) -> np.ndarray:
         return np.eye(n_components)
 
-    def polish(
+    def fit_filters(
         self, data: np.ndarray, filters: np.ndarray, rng: np.random.Generator, final: bool = False
     ) -> np.ndarray:
         """Give the sparsest rotation, and keep its rivals in ``rotations``."""

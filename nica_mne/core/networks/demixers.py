@@ -12,11 +12,11 @@ import torch
 from torch import Tensor, nn
 
 from nica_mne.core.models.base import Head
-from nica_mne.core.networks.bends import bend_stack, unbend_stack
+from nica_mne.core.networks.activations import flow_stack, invert_stack
 
 _LEAST_WIDTH = 0.003
 # Activations learn at this fraction of the matrices' rate: faster, their noise stalls deep fits.
-_BEND_PACE = 0.25
+_ACTIVATION_PACE = 0.25
 
 NETWORKS: dict[str, type["Network"]] = {}
 """Every network that has been imported, by the name of its kind in model files."""
@@ -123,7 +123,7 @@ class Flow(Network):
         # geometric mean is held at 1, because scale belongs to the matrices.
         from_logs = torch.block_diag(torch.eye(3) - 1 / 3, torch.diag(torch.tensor([1.0, 2.0])))
         slopes = torch.tensor([[1.0, 0, 1], [-1, 1, 0], [0, -1, 1]]) / 2
-        self.register_buffer("from_logs", _BEND_PACE * from_logs)
+        self.register_buffer("from_logs", _ACTIVATION_PACE * from_logs)
         self.register_buffer("to_shapes", torch.block_diag(slopes, torch.eye(2)))
         self.register_buffer("floor", torch.tensor([0, 0, 0, 0, _LEAST_WIDTH**2])[:, None])
         self.register_buffer("inverse", torch.empty_like(self._squares()))
@@ -147,7 +147,7 @@ class Flow(Network):
         layers[:, 0, :, :n] = rotations
         layers[:, -1, :, :n] = linear[:, :n] @ rotations.mT @ layers[:, -1, :, :n]
         bends = np.zeros((n_restarts, n_layers - 1, 5, n))
-        bends[:, :, 3], bends[:, :, 4] = np.log([0.5, 0.3]) / _BEND_PACE
+        bends[:, :, 3], bends[:, :, 4] = np.log([0.5, 0.3]) / _ACTIVATION_PACE
         return {"layers": layers, "bends": bends}
 
     @property
@@ -164,10 +164,10 @@ class Flow(Network):
 
     def with_slopes(self, x: Tensor) -> tuple[Tensor, Tensor]:
         """Give the sources and the activations' share of the log-Jacobian, unit by unit."""
-        return bend_stack(x, self.weights["layers"], self.shapes())
+        return flow_stack(x, self.weights["layers"], self.shapes())
 
     def shapes(self) -> Tensor:
-        """Give the activations' arguments, as `bend_stack` takes them."""
+        """Give the activations' arguments, as `flow_stack` takes them."""
         return self.to_shapes @ (self.from_logs @ self.weights["bends"]).exp() + self.floor
 
     def loss(self, x: Tensor, head: Head, index: Tensor, exact: bool) -> Tensor:
@@ -177,7 +177,7 @@ class Flow(Network):
         return head(sources, index) - volume
 
     def mix(self, outputs: np.ndarray, bounds: np.ndarray | None = None) -> np.ndarray:
-        return unbend_stack(outputs, self.weights["layers"][0], self.shapes()[0])
+        return invert_stack(outputs, self.weights["layers"][0], self.shapes()[0])
 
     def log_determinant(self) -> Tensor:
         """Give the matrices' share of the log-Jacobian, for each restart."""

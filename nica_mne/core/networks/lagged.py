@@ -7,7 +7,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from nica_mne.core.networks.bends import unbend
+from nica_mne.core.networks.activations import invert_activation
 from nica_mne.core.networks.demixers import NETWORKS, Flow, Network
 from nica_mne.core.networks.perceptron import PERCEPTRON_RATE, Perceptron
 from nica_mne.core.stretches import inside, whole
@@ -124,6 +124,6 @@ def _recur(
             for layer in range(len(inverses) - 1, -1, -1):
                 u = inverses[layer] @ (u - offsets[layer] @ context)
                 if layer:
-                    unbend(u.reshape(1, n), shapes[layer - 1])
+                    invert_activation(u.reshape(1, n), shapes[layer - 1])
             x[t] = to_present @ (u - known[:n])
     return x

@@ -12,7 +12,7 @@ import torch
 from torch import Tensor
 
 _ITERATIONS, _NEWTON_STEPS = 40, 8
-# The gains and centres of the tanh functions that bend a link, and a channel: symmetric or free.
+# The gains and centres of the tanh functions that distort a link, and a channel: symmetric or free.
 Shapes = list[tuple[float, float]]
 _MODELS: list[tuple[Shapes, Shapes]] = [
     ([(0.7, 0)], [(0.5, 0), (1, 0), (2, 0)]),
@@ -27,7 +27,7 @@ def evidence(channels: np.ndarray, mixings: np.ndarray) -> np.ndarray:
     """Fit h_c(x_c) = sum of g_cj(s_j) over the nonzero entries of each of the square ``mixings``.
 
     Give the log-likelihoods of all standardised ``channels`` for Gaussian sources, less the
-    Bayesian information criterion's charge. All get the kind of bends that suits the first.
+    Bayesian information criterion's charge. All get the nonlinearity that suits the first.
     """
     first = [_fit(channels, mixings[0], *model) for model in _MODELS]
     model = _MODELS[int(np.argmax(first))]
@@ -40,7 +40,7 @@ def _fit(channels: np.ndarray, mixing: np.ndarray, link: Shapes, channel: Shapes
     n, x = len(mixing), torch.tensor(channels, dtype=torch.float64)
     rows, columns = map(torch.tensor, np.nonzero(mixing))
     solved = x @ torch.tensor(np.linalg.inv(mixing)).T
-    link_basis, (bends, bend_slopes) = _basis(solved, link), _basis(x, channel)(x)
+    link_basis, (basis, basis_slopes) = _basis(solved, link), _basis(x, channel)(x)
     gains = torch.tensor(mixing[mixing != 0])
     links, curves = x.new_zeros(len(rows), len(link)), x.new_zeros(n, len(channel))
     offsets = x.new_zeros(n)
@@ -53,7 +53,7 @@ def _fit(channels: np.ndarray, mixing: np.ndarray, link: Shapes, channel: Shapes
         return mixed, jacobians.view(-1, n, n)
 
     def loss() -> Tensor:
-        target, sources = x + (bends * curves).sum(dim=2) + offsets, solved
+        target, sources = x + (basis * curves).sum(dim=2) + offsets, solved
         with torch.no_grad():
             for _ in range(_NEWTON_STEPS):
                 mixed, jacobians = mix(sources)
@@ -65,7 +65,7 @@ def _fit(channels: np.ndarray, mixing: np.ndarray, link: Shapes, channel: Shapes
                     break
         # One more Newton step, with the inverse held, carries the solution's exact gradient.
         sources = sources + (inverse @ (target - mix(sources)[0])[..., None])[..., 0]
-        stretch = (1 + (bend_slopes * curves).sum(dim=2)).clamp(min=1e-3).log().sum(dim=1)
+        stretch = (1 + (basis_slopes * curves).sum(dim=2)).clamp(min=1e-3).log().sum(dim=1)
         volume = torch.linalg.slogdet(mix(sources)[1])[1]
         value = ((sources * sources).sum(dim=1) / 2 + volume - stretch).mean()
         optimiser.zero_grad()
@@ -84,18 +84,18 @@ def _fit(channels: np.ndarray, mixing: np.ndarray, link: Shapes, channel: Shapes
 
 
 def _basis(sample: Tensor, shapes: Shapes) -> Callable[[Tensor], tuple[Tensor, Tensor]]:
-    """Give the values and slopes of bends that are orthogonal to each other and to lines."""
+    """Give the values and slopes of curves that are orthogonal to each other and to lines."""
     gain, centre = sample.new_tensor(shapes).T
     points = sample.reshape(-1, 1)
     lines, values = torch.cat([points**0, points], dim=1), (gain * (points - centre)).tanh()
     level, slope = fit = torch.linalg.pinv(lines) @ values
     variances, axes = torch.linalg.eigh(torch.atleast_2d(torch.cov((values - lines @ fit).T)))
-    # Small bends keep the optimiser's first step from folding the mixing.
+    # Small nonlinearities keep the optimiser's first step from folding the mixing.
     scaling = 0.3 * axes / (variances + 1e-8).sqrt()
 
-    def bends(x: Tensor) -> tuple[Tensor, Tensor]:
+    def evaluate(x: Tensor) -> tuple[Tensor, Tensor]:
         values = (gain * (x[..., None] - centre)).tanh()
         slopes = gain * (1 - values * values)
         return (values - level - x[..., None] * slope) @ scaling, (slopes - slope) @ scaling
 
-    return bends
+    return evaluate

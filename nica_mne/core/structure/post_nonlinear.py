@@ -1,4 +1,4 @@
-"""Undo x = f(A s), where f bends each channel on its own and s holds independent groups."""
+"""Undo x = f(A s), where f distorts each channel on its own and s holds independent groups."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass

@@ -37,7 +37,7 @@ class Recipe:
         if np.linalg.svd(own @ leading.T)[1].min() > 0.95:
             return [(own, linear @ own.T)]
         signal = np.ascontiguousarray(self.model.stretches.data[:, : len(linear)])
-        return [(own, linear @ own.T), (leading, self.model.sketch(signal, len(linear)))]
+        return [(own, linear @ own.T), (leading, self.model.initial_filters(signal, len(linear)))]
 
     def begin(
         self, inputs: np.ndarray, start: np.ndarray, n_restarts: int, rng: np.random.Generator
@@ -67,7 +67,7 @@ class Recipe:
         # The network's own outputs are the start, which matters where second moments tell little.
         start = np.linalg.inv(white)
         start /= np.linalg.norm(start, axis=1, keepdims=True)
-        closing = self.model.polish(outputs @ white.T.astype(np.float32), start, rng)
+        closing = self.model.fit_filters(outputs @ white.T.astype(np.float32), start, rng)
         return replace(demixer, closing=closing @ white)
 
     def _flow_depth(self, n_components: int) -> int:

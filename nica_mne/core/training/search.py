@@ -31,9 +31,9 @@ def search(
 ) -> Outcome:
     """Fit the candidates that ``settings`` allow to the model's data, and choose one."""
     data = model.stretches.data
-    filters = sketch_in_signal(model, n_components)
+    filters = search_subspaces(model, n_components)
     signal = data[:, : filters.shape[1]]
-    filters = model.polish(signal, filters, rng)
+    filters = model.fit_filters(signal, filters, rng)
     sources = Demixer(filters)(data)
     linear = Candidate("likelihood", Demixer(filters), model.gains(sources))
     nulls = Parallel(settings.n_jobs, prefer="threads")(
@@ -44,7 +44,7 @@ def search(
     outcome = challenge(linear, filters, nulls, recipes, settings, rng)
     if outcome.kept is not linear:
         return outcome
-    final = replace(linear, demixer=Demixer(model.polish(signal, filters, rng, final=True)))
+    final = replace(linear, demixer=Demixer(model.fit_filters(signal, filters, rng, final=True)))
     return replace(outcome, kept=final, tried=[final, *outcome.tried[1:]])
 
 
@@ -82,19 +82,19 @@ def challenge(
     return Outcome(kept, tried, float(np.mean(nulls)), identifies(kept), note, interrupted)
 
 
-def sketch_in_signal(model: SourceModel, n_components: int) -> np.ndarray:
-    """Sketch filters in as many leading principal components as help on held-out data.
+def search_subspaces(model: SourceModel, n_components: int) -> np.ndarray:
+    """Give initial filters in as many leading principal components as help on held-out data.
 
     Weak directions may hold sources, but where they hold only noise the filters overfit to it.
     """
     data = model.stretches.data
     n_dims = data.shape[1]
     rungs = [n * n_components for n in (1, 2, 4) if 1.25 * n * n_components <= n_dims]
-    sketches = [model.sketch(data[:, :n], n_components) for n in (*rungs, n_dims)]
+    starts = [model.initial_filters(data[:, :n], n_components) for n in (*rungs, n_dims)]
     if not rungs:
-        return sketches[0]
+        return starts[0]
     options = []
-    for filters in sketches:
+    for filters in starts:
         sources = Demixer(filters)(data)
         # Filters that isolate slow drift score well, but so do their surrogates.
         options.append(model.gains(sources) - model.null_score(sources, np.random.default_rng(0)))
@@ -102,7 +102,7 @@ def sketch_in_signal(model: SourceModel, n_components: int) -> np.ndarray:
     for i, gains in enumerate(options):
         if is_better(gains, options[best], MARGIN * abs(options[best].mean())):
             best = i
-    return sketches[best]
+    return starts[best]
 
 
 def _obstacle(model: SourceModel, n_components: int) -> str:

@@ -23,7 +23,7 @@ _PERIOD = 200
 
 
 @dataclass(frozen=True)
-class Checkpoint:
+class Snapshot:
     """Each restart's held-out loss, and the parameters that gave it."""
 
     losses: np.ndarray
@@ -68,7 +68,7 @@ class Training:
         self._run_step = _Replayed(self._update, device) if replay else self._update
         self._observed = self._n_stages = 0
         self._journal, self._name = journal, "" if journal is None else journal.new_run()
-        self.best = self._checkpoint()
+        self.best = self._snapshot()
 
     def hold(self, n_steps: int) -> float:
         """Train at the full rate, and give the held-out loss of the averaged parameters."""
@@ -100,7 +100,7 @@ class Training:
         losses = self._recall()
         for steps in np.array_split(np.arange(n_steps), n_periods)[len(losses) :]:
             mean = self._period([schedule(int(done)) for done in steps])
-            now = self._checkpoint(mean if average else None)
+            now = self._snapshot(mean if average else None)
             self._mend(now)
             losses.append(float(now.losses.min()))
             self.history.append((self.step, losses[-1]))
@@ -132,7 +132,7 @@ class Training:
         if (stage := entries.get(f"{self._name}, stage {self._n_stages}")) is None:
             return []
         losses, *values = stage["best"]
-        self.best = Checkpoint(losses, [torch.tensor(x).to(self._index.device) for x in values])
+        self.best = Snapshot(losses, [torch.tensor(x).to(self._index.device) for x in values])
         self.history = [tuple(point) for point in stage["history"]]
         self.step, self.n_recoveries, self._observed, self._rate = stage["counts"]
         self._rng.bit_generator.state = json.loads(stage["generator"])
@@ -164,19 +164,19 @@ class Training:
         return [torch.stack(values).mean(dim=0) for values in zip(*copies, strict=True)]
 
     @torch.no_grad()
-    def _checkpoint(self, values: list[Tensor] | None = None) -> Checkpoint:
+    def _snapshot(self, values: list[Tensor] | None = None) -> Snapshot:
         current = self._copy()
         values = values or current
         self._load(values)
         losses = torch.stack([self.loss(index, exact=True) for index in self._held_out]).mean(dim=0)
         self._load(current)
-        return Checkpoint(losses.nan_to_num(np.inf, np.inf, np.inf).cpu().numpy(), values)
+        return Snapshot(losses.nan_to_num(np.inf, np.inf, np.inf).cpu().numpy(), values)
 
-    def _mend(self, now: Checkpoint) -> None:
+    def _mend(self, now: Snapshot) -> None:
         """Remember each restart's best, and send one that has diverged back to it, slower."""
         better = torch.from_numpy(now.losses < self.best.losses).to(self._index.device)
         values = [_where(better, *pair) for pair in zip(now.values, self.best.values, strict=True)]
-        self.best = Checkpoint(np.minimum(now.losses, self.best.losses), values)
+        self.best = Snapshot(np.minimum(now.losses, self.best.losses), values)
         lost = ~(now.losses < self.best.losses + self.data.shape[1])
         if lost.any():
             mask = torch.from_numpy(lost).to(self._index.device)

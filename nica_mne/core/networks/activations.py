@@ -1,7 +1,7 @@
 """A stack of affine maps and monotone activations, with the log-slopes its Jacobian needs.
 
 With a few dozen units, autograd spends its time on dispatch, not arithmetic. On the CPU the
-whole stack is therefore one compiled operation. Other devices run the same `bend` on tensors.
+whole stack is therefore one compiled operation. Other devices run the same `activation` on tensors.
 """
 
 from typing import Any
@@ -14,7 +14,9 @@ from torch import Tensor
 _compile: Any = numba.njit(cache=True, fastmath=True, error_model="numpy", nogil=True)
 
 
-def bend(u: Any, slope: Any, a: Any, b: Any, knot: Any, width2: Any, sqrt: Any) -> tuple[Any, Any]:
+def activation(
+    u: Any, slope: Any, a: Any, b: Any, knot: Any, width2: Any, sqrt: Any
+) -> tuple[Any, Any]:
     """Give the value and derivative of a line with smooth kinks at ``-knot`` and ``knot``."""
     left, right = u + knot, u - knot
     to_left, to_right = sqrt(left * left + width2), sqrt(right * right + width2)
@@ -22,7 +24,7 @@ def bend(u: Any, slope: Any, a: Any, b: Any, knot: Any, width2: Any, sqrt: Any) 
     return slope * u + a * to_left + b * to_right, derivative
 
 
-def bend_stack(x: Tensor, weights: Tensor, shapes: Tensor) -> tuple[Tensor, Tensor]:
+def flow_stack(x: Tensor, weights: Tensor, shapes: Tensor) -> tuple[Tensor, Tensor]:
     """Apply every layer of every restart.
 
     Parameters
@@ -32,7 +34,7 @@ def bend_stack(x: Tensor, weights: Tensor, shapes: Tensor) -> tuple[Tensor, Tens
     weights : Tensor, shape (n_restarts, n_layers, n_units, n_inputs + 1)
         The last column is the bias. No activation follows the last layer.
     shapes : Tensor, shape (n_restarts, n_layers - 1, 5, n_units)
-        The arguments of `bend`.
+        The arguments of `activation`.
 
     Returns
     -------
@@ -44,26 +46,26 @@ def bend_stack(x: Tensor, weights: Tensor, shapes: Tensor) -> tuple[Tensor, Tens
 
 
 def tensor_stack(x: Tensor, weights: Tensor, shapes: Tensor) -> tuple[Tensor, Tensor]:
-    """Compute `bend_stack` with tensor operations, on any device."""
+    """Compute `flow_stack` with tensor operations, on any device."""
     first, *layers = weights.unbind(1)
     u = first[..., :-1] @ x + first[..., -1:]
     slopes, context = torch.ones_like(u), x[..., u.shape[1] :, :].expand(len(u), -1, -1)
     for layer, shape in zip(layers, shapes.unbind(1), strict=True):
         slope, a, b, knot, width2 = shape[..., None].unbind(1)
-        z, derivative = bend(u, slope, a, b, knot, width2, torch.sqrt)
+        z, derivative = activation(u, slope, a, b, knot, width2, torch.sqrt)
         z = torch.cat([z, context], dim=1) if context.shape[1] else z
         u, slopes = torch.baddbmm(layer[..., -1:], layer[..., :-1], z), slopes * derivative
     return u, slopes.log()
 
 
-def unbend_stack(outputs: np.ndarray, weights: Tensor, shapes: Tensor) -> np.ndarray:
-    """Invert one restart of `bend_stack`, in float64. Time is the first axis here."""
-    layers, bends = (x.astype(np.float64) for x in _arrays(weights, shapes))
+def invert_stack(outputs: np.ndarray, weights: Tensor, shapes: Tensor) -> np.ndarray:
+    """Invert one restart of `flow_stack`, in float64. Time is the first axis here."""
+    layers, activations = (x.astype(np.float64) for x in _arrays(weights, shapes))
     u = outputs
     for i in reversed(range(len(layers))):
         u = (u - layers[i, :, -1]) @ np.linalg.inv(layers[i, :, :-1]).T
         if i:
-            unbend(u, bends[i - 1])
+            invert_activation(u, activations[i - 1])
     return u
 
 
@@ -87,21 +89,21 @@ def _arrays(*tensors: Tensor) -> list[np.ndarray]:
     return [tensor.detach().contiguous().numpy() for tensor in tensors]
 
 
-_bend = numba.njit(inline="always")(bend)
+_activation = numba.njit(inline="always")(activation)
 
 
 @_compile
-def unbend(values: np.ndarray, shapes: np.ndarray) -> None:
+def invert_activation(values: np.ndarray, shapes: np.ndarray) -> None:
     """Undo one layer's activations on (n_samples, n_units), in place, by bracketed Newton steps."""
     for row in values:
         for i, target in enumerate(row):
             slope, a, b, knot, width2 = shapes[:, i]
-            value, derivative = _bend(0.0, slope, a, b, knot, width2, np.sqrt)
+            value, derivative = _activation(0.0, slope, a, b, knot, width2, np.sqrt)
             u = (target - value) / derivative
             reach = abs(target - value) / max(slope + min(-a - b, a - b, a + b), 1e-9)
             low, high = min(-reach, u), max(reach, u)
             for _ in range(200):
-                value, derivative = _bend(u, slope, a, b, knot, width2, np.sqrt)
+                value, derivative = _activation(u, slope, a, b, knot, width2, np.sqrt)
                 if abs(value - target) <= 1e-10 * (1 + abs(target)):
                     break
                 low, high = (low, u) if value > target else (u, high)
@@ -130,7 +132,7 @@ def _forward(
                 u, product = sums[r, layer - 1, i], slopes[r, i]
                 slope, a, b, knot, width2 = shapes[r, layer - 1, :, i]
                 for t in range(n):
-                    z[t], derivative = _bend(u[t], slope, a, b, knot, width2, np.sqrt)
+                    z[t], derivative = _activation(u[t], slope, a, b, knot, width2, np.sqrt)
                     product[t] *= derivative
             inputs[r, layer, n_columns - 1].fill(1)
             np.dot(weights[r, layer], inputs[r, layer], sums[r, layer])
