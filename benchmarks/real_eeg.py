@@ -20,7 +20,6 @@ def fit_models(data, **group):
     common = {"n_components": 60, "random_state": 0}
     models = {
         "TCL": nica.TCL(**common),
-        "TCL, shrinkage=False": nica.TCL(**common, n_layers=1, shrinkage=False),
         "TCL, 3 layers": nica.TCL(**common, n_layers=3, refine=False, max_steps=1600),
         "PCL, linear form": nica.PCL(**common, n_layers=1),
         **{name: getattr(nica, name)(**common) for name in METHODS},

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -10,7 +10,7 @@ import numpy as np
 from nica_mne.adapters.recordings import Recording
 from nica_mne.adapters.reduce import Survey, reduce
 from nica_mne.core.stretches import Stretches
-from nica_mne.core.whitening import peak_signs, principal_axes, square_root
+from nica_mne.core.whitening import peak_signs, principal_axes
 
 _LEAST_SHARED = 0.5
 _SAMPLES_PER_DIMENSION = 20
@@ -69,10 +69,7 @@ class Group:
 
     def read(self, sfreq: float | None, n_jobs: int | None) -> Stretches:
         """Read those samples into the white space."""
-        stretches = reduce(list(zip(self.surveys, self.entries, strict=True)), sfreq, n_jobs)
-        if self.surveys[0].sensors.conditions is None:
-            return stretches
-        return replace(stretches, sensors=self.whitener @ square_root(self.colouring))
+        return reduce(list(zip(self.surveys, self.entries, strict=True)), sfreq, n_jobs)
 
     @contextmanager
     def gaps_filled(self, stretches: Stretches, rng: np.random.Generator) -> Iterator[None]:

@@ -109,7 +109,6 @@ def causal_direction(
         n_components=2,
         segment_length=segment_length,
         refine=True,
-        shrinkage=False,
         n_layers=n_layers,
         max_steps=max_steps,
         picks=picks,

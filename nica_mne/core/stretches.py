@@ -25,20 +25,16 @@ class Stretches:
         The person whom each stretch comes from, numbered in order from 0.
     sfreq : float | None
         The sampling rate, where it is known.
-    sensors : ndarray, shape (n_dims, n_channels) | None
-        Filters from ``data`` to the sensors, whitened halfway: that sharpens them, as a
-        Laplacian would, without lifting their noise. None where the columns are not sensors.
     """
 
     data: np.ndarray
     bounds: np.ndarray
     people: np.ndarray
     sfreq: float | None = None
-    sensors: np.ndarray | None = None
 
     def with_data(self, data: np.ndarray) -> "Stretches":
         """Give other values on the same time base."""
-        return replace(self, data=data, sensors=None)
+        return replace(self, data=data)
 
     def of_person(self, person: int) -> "Stretches":
         """Give one person's part."""

@@ -22,6 +22,7 @@ def estimator_class(name: str) -> Any:
 def read_nica(fname: str | PathLike[str]) -> Any:
     """Read a model written by an estimator's ``save``. It runs on the CPU, wherever it trained."""
     estimator, params, state = model_file.read(fname, estimator_class)
+    params.pop("shrinkage", None)
     model = estimator(**params)
     vars(model).update(state)
     return model

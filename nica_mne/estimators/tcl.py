@@ -4,10 +4,8 @@ from dataclasses import dataclass
 from typing import Literal
 
 from nica_mne.core.models.segments import SegmentScales, plan_segments
-from nica_mne.core.networks.demixers import Demixer
-from nica_mne.core.shrinkage import shrink_to_sensors
 from nica_mne.core.stretches import Stretches
-from nica_mne.estimators.arguments import check_option, check_positive
+from nica_mne.estimators.arguments import check_positive
 from nica_mne.estimators.nonlinear import NonlinearICA
 
 
@@ -25,29 +23,18 @@ class TCL(NonlinearICA):
     refine : "auto" | bool
         False trains the published segment classifier, True fits the same source model by exact
         likelihood, and "auto" keeps the better; a tie goes to the likelihood, which keeps signs.
-    shrinkage : bool
-        Where ``n_components`` asks a linear model for about as many as there are sensors, and
-        most do not come back in both halves of the data, move those to their nearest sensors.
-        They are then correlated, as sensors are. Arrays are never shrunk.
 
     Attributes
     ----------
     segment_length_ : float
-    n_segments_, n_shrunk_ : int
+    n_segments_ : int
     """
 
     segment_length: float | None = None
     refine: bool | Literal["auto"] = "auto"
-    shrinkage: bool = True
-
-    @property
-    def shrinkage_(self) -> bool:
-        """Whether any component was moved towards a sensor."""
-        return self.n_shrunk_ > 0
 
     def check_params(self) -> None:
         super().check_params()
-        check_option("shrinkage", self.shrinkage, (True, False))
         if self.segment_length is not None:
             check_positive("segment_length", self.segment_length)
 
@@ -58,18 +45,6 @@ class TCL(NonlinearICA):
         self.segment_length_ = model.length / (stretches.sfreq or 1)
         self.n_segments_ = len(model.segments)
         return model, n_components
-
-    def _adjust(self, model: SegmentScales, demixer: Demixer) -> Demixer:
-        self.n_shrunk_ = 0
-        if not self.shrinkage or self.n_components is None or demixer.network is not None:
-            return demixer
-        filters, self.n_shrunk_ = shrink_to_sensors(model, demixer.filters)
-        if self.n_shrunk_:
-            self.notes_.append(
-                f"{self.n_shrunk_} components did not come back in both halves of the data, and "
-                "were then moved towards single sensors. For independent ones, lower n_components."
-            )
-        return Demixer(filters)
 
     def source_model(self, stretches: Stretches) -> SegmentScales:
         return plan_segments(stretches, self.segment_length_, 1, fixed=True)[0]

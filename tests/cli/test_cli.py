@@ -364,7 +364,7 @@ h-freq = 20
 resample = 50
 reference = "average"
 n_components = 5
-shrinkage = true
+refine = true
 classes = {"Größe" = ["left"], other = "right"}
 bands = [[8, 13], [13, 20]]
 

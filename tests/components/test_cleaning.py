@@ -38,11 +38,10 @@ def test_on_simulated_meg_maps_are_true_and_the_blink_alone_is_removed():
     assert result["worst rhythm change"] < 0.05
 
 
-@pytest.mark.parametrize("n_components", [20, 60], ids=["independent", "shrunk"])
+@pytest.mark.parametrize("n_components", [20, 60])
 def test_on_real_eeg_blinks_go_and_occipital_alpha_grows_with_closed_eyes(n_components, real_data):
     model = nica.TCL(n_components=n_components, n_layers=1, random_state=0)
     result = on_real_eeg(model, 1, real_data)
-    assert model.shrinkage_ == (n_components == 60)
     assert result["blink left"] < 0.1
     assert result["alpha ratio"] > 10
     assert result["peak"].startswith(("O", "PO"))

@@ -141,19 +141,3 @@ def test_only_true_sources_are_stable():
     assert is_true.sum() == 2
     assert table[is_true].min(axis=None) > 0.95
     assert table.loc[~is_true, "between halves"].mean() < 0.7
-
-
-def test_components_that_the_data_do_not_determine_become_sensors():
-    rng, true = np.random.default_rng(0), sources(2, 6000)
-    fields = rng.normal(size=(20, 2))
-    data = fields @ true.T / 3 + rng.normal(size=(20, 6000))
-    raw = mne.io.RawArray(1e-6 * data, mne.create_info(20, 100.0, "eeg"))
-    model = nica.TCL(n_components=20, n_layers=1, random_state=0).fit(raw)
-    found = model.transform(raw)
-    assert model.n_shrunk_ == 18
-    assert nica.mcc(found, true) > 0.9
-    weights = np.abs(model.filters_) / np.linalg.norm(model.filters_, axis=1, keepdims=True)
-    assert (weights.max(axis=1) > 0.9).sum() == 18
-    for params in ({"n_components": 20, "shrinkage": False}, {"n_components": 5}, {}):
-        plain = nica.TCL(n_layers=1, **params).fit_transform(raw)
-        assert_close(np.corrcoef(plain.T), np.eye(plain.shape[1]), 0.1)
