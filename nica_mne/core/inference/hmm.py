@@ -5,10 +5,10 @@ Every stretch starts afresh from ``initial``. The passes are scaled, so any leng
 
 from typing import NamedTuple
 
-import numba
 import numpy as np
 
-_compile = numba.njit(cache=True, fastmath=True, error_model="numpy", nogil=True)
+from nica_mne.core.compiled import kernel
+
 # Far below any real probability, yet it keeps a sample that no reachable state explains from
 # dividing by zero.
 _LEAST_LOG_RATIO = -200.0
@@ -57,7 +57,7 @@ def forward_backward(
     return Posterior(states, transitions, np.log(scales) + peaks, np.log(scales / alone))
 
 
-@_compile
+@kernel(fastmath=True)
 def _subtract_peaks(log_likelihoods: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     n, k = log_likelihoods.shape
     ratios, peaks = np.empty((n, k)), np.empty(n)
@@ -71,7 +71,7 @@ def _subtract_peaks(log_likelihoods: np.ndarray) -> tuple[np.ndarray, np.ndarray
     return ratios, peaks
 
 
-@_compile
+@kernel(fastmath=True)
 def _passes(
     states: np.ndarray, starts: np.ndarray, transmat: np.ndarray, bounds: np.ndarray, causal: bool
 ) -> tuple[np.ndarray, np.ndarray]:
@@ -113,7 +113,7 @@ def _passes(
     return transitions * transmat, scales
 
 
-@_compile
+@kernel(fastmath=True)
 def viterbi(
     log_likelihoods: np.ndarray,
     log_initial: np.ndarray,

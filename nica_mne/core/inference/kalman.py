@@ -7,12 +7,10 @@ In state j, s(t) is Gaussian with mean ``laws[j] @ [s(t-1), ..., s(t-p), 1]`` an
 
 from typing import NamedTuple
 
-import numba
 import numpy as np
 
+from nica_mne.core.compiled import kernel
 from nica_mne.core.inference.hmm import forward_backward
-
-_compile = numba.njit(cache=True, fastmath=True, error_model="numpy", nogil=True)
 
 
 class Smoothed(NamedTuple):
@@ -61,7 +59,7 @@ def infer(
     return Smoothed(means, covariances, chain.states, chain.transitions, divergence)
 
 
-@_compile
+@kernel(fastmath=True)
 def smooth(
     targets: np.ndarray,
     precisions: np.ndarray,
@@ -113,7 +111,7 @@ def smooth(
     return means, covariances, band[:, 0].copy()
 
 
-@_compile
+@kernel(fastmath=True)
 def state_moments(
     means: np.ndarray, covariances: np.ndarray, states: np.ndarray, bounds: np.ndarray
 ) -> np.ndarray:
@@ -134,7 +132,7 @@ def state_moments(
     return moments
 
 
-@_compile
+@kernel(fastmath=True)
 def _expected_fits(
     means: np.ndarray,
     covariances: np.ndarray,
@@ -160,7 +158,7 @@ def _expected_fits(
     return fits
 
 
-@_compile
+@kernel(fastmath=True)
 def _noisy_fits(
     targets: np.ndarray,
     precisions: np.ndarray,

@@ -4,12 +4,12 @@ from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from typing import Any, ClassVar
 
-import numba
 import numpy as np
 import torch
 from scipy.special import ndtr
 from torch import Tensor, nn
 
+from nica_mne.core.compiled import kernel
 from nica_mne.core.stretches import Stretches, memory, spread
 from nica_mne.core.surrogates import randomise_phases
 
@@ -136,7 +136,7 @@ def gaussianise(sources: np.ndarray) -> np.ndarray:
     return _ramps(*(np.ascontiguousarray(x, np.float32) for x in (sources, knots, slopes)))
 
 
-@numba.njit(cache=True, fastmath=True, nogil=True)
+@kernel(fastmath=True)
 def _ramps(x: np.ndarray, knots: np.ndarray, slopes: np.ndarray) -> np.ndarray:
     """Interpolate from -3 to 3 as a sum of ramps, which needs no search and so vectorises."""
     out, zero, one = np.empty_like(x), np.float32(0), np.float32(1)

@@ -1,10 +1,10 @@
 """Sources whose scale changes from one segment of time to the next."""
 
-import numba
 import numpy as np
 import torch
 from torch import Tensor
 
+from nica_mne.core.compiled import kernel
 from nica_mne.core.diagonalise import changing_directions, diagonalise, segment_covariances
 from nica_mne.core.models.base import (
     SCORED_SAMPLES,
@@ -207,7 +207,7 @@ def segment_means(values: np.ndarray, parts: np.ndarray) -> np.ndarray:
     return (sums + sums.sum(axis=0) / sizes.sum() + 1e-12) / (sizes + 1)
 
 
-@numba.njit(cache=True, nogil=True)
+@kernel()
 def _sums(values: np.ndarray, parts: np.ndarray) -> np.ndarray:
     """Add up in float64, for which NumPy would copy all the values."""
     sums = np.zeros((len(parts), values.shape[1]))

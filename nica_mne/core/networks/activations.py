@@ -11,7 +11,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-_compile: Any = numba.njit(cache=True, fastmath=True, error_model="numpy", nogil=True)
+from nica_mne.core.compiled import kernel
 
 
 def activation(
@@ -92,7 +92,7 @@ def _arrays(*tensors: Tensor) -> list[np.ndarray]:
 _activation = numba.njit(inline="always")(activation)
 
 
-@_compile
+@kernel(fastmath=True)
 def invert_activation(values: np.ndarray, shapes: np.ndarray) -> None:
     """Undo one layer's activations on (n_samples, n_units), in place, by bracketed Newton steps."""
     for row in values:
@@ -112,7 +112,7 @@ def invert_activation(values: np.ndarray, shapes: np.ndarray) -> None:
             row[i] = u
 
 
-@_compile
+@kernel(fastmath=True)
 def _forward(
     x: np.ndarray, weights: np.ndarray, shapes: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
@@ -139,7 +139,7 @@ def _forward(
     return inputs, sums, slopes
 
 
-@_compile
+@kernel(fastmath=True)
 def _backward(
     d_outputs: np.ndarray,
     d_log_slopes: np.ndarray,

@@ -2,11 +2,11 @@
 
 from typing import Any
 
-import numba
 import numpy as np
 import torch
 from torch import Tensor
 
+from nica_mne.core.compiled import kernel
 from nica_mne.core.networks.activations import invert_activation
 from nica_mne.core.networks.demixers import NETWORKS, Flow, Network
 from nica_mne.core.networks.perceptron import PERCEPTRON_RATE, Perceptron
@@ -104,7 +104,7 @@ def embed(data: np.ndarray, index: np.ndarray, lags: np.ndarray) -> np.ndarray:
     return data[index[:, None] - np.r_[0, lags]].reshape(len(index), -1)
 
 
-@numba.njit(cache=True, error_model="numpy", nogil=True)
+@kernel()
 def _recur(
     outputs: np.ndarray,
     bounds: np.ndarray,
