@@ -10,7 +10,6 @@ from nica_mne.adapters.recordings import Recording
 
 MOST_CHANNELS = 5000
 _BRAIN = ("mag", "grad", "eeg", "csd", "seeg", "ecog", "dbs", "hbo", "hbr")
-_GROUPS = {"meg": ("mag", "grad"), "fnirs": ("hbo", "hbr"), "data": _BRAIN}
 
 
 def pick_channels(recordings: Sequence[Recording], picks: Any) -> list[str]:
@@ -18,7 +17,7 @@ def pick_channels(recordings: Sequence[Recording], picks: Any) -> list[str]:
     first, *others = recordings
     names = _resolve(first, picks)
     for number, other in enumerate(others, 2):
-        if other.inst is None and other.names != first.names:
+        if not (first.is_named and other.is_named) and other.names != first.names:
             raise ValueError(
                 f"Array {number} has {len(other.names)} channels and the first has "
                 f"{len(first.names)}: each must be (times, channels), with the same channels."
@@ -69,27 +68,41 @@ def _resolve(recording: Recording, picks: Any) -> list[str]:
     names = recording.names
     if picks is None and recording.info is None:
         return list(names)
-    picks = "data" if picks is None else picks
+    if picks is None:
+        types = recording.info.get_channel_types()
+        if not set(types) & set(_BRAIN):
+            raise ValueError(f"There are no brain channels to pick by default. {_hint(recording)}")
+        return [name for name, kind in zip(names, types, strict=True) if kind in _BRAIN]
     items = np.arange(len(names))[picks] if isinstance(picks, slice) else np.atleast_1d(picks)
     if items.dtype.kind in "iu":
         if items.size and not -len(names) <= items.min() <= items.max() < len(names):
             raise ValueError(f"picks={picks!r} is out of range for {len(names)} channels.")
         return list(dict.fromkeys(names[i] for i in items))
-    if recording.info is None or items.dtype.kind not in "UO":
+    if not recording.is_named or items.dtype.kind not in "UO":
         raise ValueError(
-            "picks must be channel numbers or, for MNE objects, channel names or types; "
-            f"got {picks!r}."
+            "picks must be channel numbers or, for MNE objects and DataFrames, channel names or "
+            f"types; got {picks!r}."
         )
-    types = recording.info.get_channel_types()
-    chosen: list[str] = []
+    wanted, known = set(), set(names)
     for item in map(str, items):
-        wanted = types if item == "all" else _GROUPS.get(item, (item,))
-        found = [name for name, kind in zip(names, types, strict=True) if kind in wanted]
-        if item not in names and not found:
-            raise ValueError(
-                f"picks={item!r} matches no channel. The types here are "
-                f"{listed(sorted(set(types)))}: name one, as in picks={types[0]!r}."
-            )
-        chosen += [item] if item in names else found
-    wanted = set(chosen)
+        if not (found := [item] if item in known else _of_type(recording, item)):
+            raise ValueError(f"picks={item!r} matches no channel. {_hint(recording)}")
+        wanted.update(found)
     return [name for name in names if name in wanted]
+
+
+def _of_type(recording: Recording, kind: str) -> list[str]:
+    """Let MNE read a pick string. MEG reference channels come only when asked for."""
+    if recording.info is None:
+        return recording.names if kind in ("all", "data") else []
+    rows = mne.channel_indices_by_type(recording.info, kind)
+    if kind not in ("all", "ref_meg"):
+        del rows["ref_meg"]
+    return [recording.names[row] for own in rows.values() for row in own]
+
+
+def _hint(recording: Recording) -> str:
+    if recording.info is None:
+        return f"The columns are {listed(recording.names)}."
+    types = recording.info.get_channel_types()
+    return f"The types here are {listed(sorted(set(types)))}: name one, as in picks={types[0]!r}."

@@ -21,7 +21,11 @@ class Recording:
     Attributes
     ----------
     inst : Raw | Epochs | Evoked | None
-        None for an array, whose channels are named by their column numbers.
+        None for an array or a DataFrame.
+    names : list of str
+        The channels' names. Those of a bare array are its column numbers.
+    is_named : bool
+        True for MNE objects, and for a DataFrame whose column names are distinct strings.
     n_epochs : int | None
         None for continuous data.
     """
@@ -36,11 +40,13 @@ class Recording:
         self.n_epochs: int | None = None
         if self.inst is None:
             self._array = _as_array(source)
-            self.names = [str(i) for i in range(self._array.shape[1])]
+            columns, n = list(getattr(source, "columns", ())), self._array.shape[1]
+            self.is_named = len({name for name in columns if isinstance(name, str)}) == n
+            self.names = list(map(str, columns if self.is_named else range(n)))
             self.n_epochs = len(self._array) if self._array.ndim == 3 else None
             self.epoch_length = self._array.shape[2 if self.n_epochs else 0]
         else:
-            self.names = source.ch_names
+            self.names, self.is_named = source.ch_names, True
             if isinstance(source, mne.BaseEpochs):
                 self.n_epochs = len(source)
             is_raw = isinstance(source, mne.io.BaseRaw)
@@ -189,6 +195,11 @@ def as_recordings(X: Any) -> list[Recording]:
     recordings = [item if isinstance(item, Recording) else Recording(item) for item in items]
     if len({recording.inst is None for recording in recordings}) > 1:
         raise TypeError("A list must hold MNE objects or arrays, not both.")
+    # Bare arrays among DataFrames are matched by position.
+    names = next((recording.names for recording in recordings if recording.is_named), [])
+    for recording in recordings:
+        if not recording.is_named and len(recording.names) == len(names):
+            recording.names = names
     return recordings
 
 
