@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 
 from nica_mne.adapters.channels import listed
+from nica_mne.adapters.marks import is_mark
 from nica_mne.adapters.recordings import Recording
 
 MOST_COLUMNS = 256
@@ -124,7 +125,7 @@ def _described(recording: Recording) -> np.ndarray:
     """Name each sample after the annotations that cover it, if any."""
     names, instants = np.full(recording.n_times, "", object), False
     for start, stop, text in sorted(recording.notes(), key=lambda note: note[2]):
-        if not text.upper().startswith(("BAD", "EDGE")):
+        if not is_mark(text):
             instants |= start == stop
             fresh = ~np.char.endswith(names[start:stop].astype(str), f"\n{text}")
             names[start:stop][fresh] += f"\n{text}"

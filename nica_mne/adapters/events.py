@@ -4,10 +4,11 @@ import mne
 import numpy as np
 
 from nica_mne.adapters.export import to_array
+from nica_mne.adapters.marks import is_event
 from nica_mne.adapters.recordings import Recording
 
 _WINDOW = (-0.2, 0.8)
-_NOT_EVENTS = ("BAD", "EDGE", "BOUNDARY", "NEW SEGMENT/")
+_LOW_BYTE, _TWO_BYTES = 0xFF, 0xFFFF
 
 
 def trials_around(
@@ -57,23 +58,41 @@ def event_averages(
     }
 
 
-def is_event(annotations: mne.Annotations) -> np.ndarray:
-    """Tell events from the marks of bad spans and joins."""
-    names = annotations.description
-    return np.array([not name.upper().startswith(_NOT_EVENTS) for name in names], bool)
-
-
 def stim_events(raw: mne.io.BaseRaw, channel: str | None = None) -> np.ndarray:
-    """Find the events in a stim channel; there are none without one."""
-    events = np.empty((0, 3), int)
-    if channel is not None or "stim" in raw:
-        events = mne.find_events(raw, channel, shortest_event=1, verbose="error")
+    """Find the events in a stim channel, without status bits; there are none without one."""
+    stims = [raw.ch_names[row] for row in mne.pick_types(raw.info, stim=True, exclude=())]
+    usual = (channel, mne.get_config("MNE_STIM_CHANNEL"), "STI101", "STI 014")
+    if not (names := [name for name in usual if name in raw.ch_names][:1] or stims):
+        return np.empty((0, 3), int)
+    lines = list(map(_without_status, raw.get_data(names, verbose="error"), names))
+    info = mne.create_info(names, raw.info["sfreq"], "stim")
+    stim = mne.io.RawArray(np.array(lines), info, raw.first_samp, verbose="error")
+    events = mne.find_events(stim, names, shortest_event=1, verbose="error")
     # Trigger lines that do not switch together pass through another code for one sample.
-    return events[np.diff(events[:, 0], append=np.inf) > 1]
+    before = events[np.diff(events[:, 0], prepend=-np.inf) > 1, 1]
+    events = events[np.diff(events[:, 0], append=np.inf) > 1]
+    # Buttons and other devices use the upper lines. One that is held is no part of the next code.
+    added = events[:, 2] ^ before
+    held = np.where(before > _LOW_BYTE, (before & _LOW_BYTE) == 0, (added & _LOW_BYTE) == 0)
+    held &= (events[:, 2] & before) == before
+    events[held, 2] = added[held]
+    return events
+
+
+def _without_status(line: np.ndarray, name: str) -> np.ndarray:
+    """Give a trigger channel's codes alone."""
+    codes = np.round(line).astype(np.int64)
+    # BioSemi reports its state above the 16 lines, and Neuromag stores the 16th as a sign.
+    if name.lower() == "status" or codes.min() < -_LOW_BYTE:
+        codes &= _TWO_BYTES
+    codes = np.abs(codes)
+    # Upper lines that are not connected stay high throughout.
+    return codes & ~(np.bitwise_and.reduce(codes) & ~_LOW_BYTE)
 
 
 def _events(raw: mne.io.BaseRaw) -> tuple[np.ndarray, dict[str, int]]:
-    if names := dict.fromkeys(map(str, raw.annotations.description[is_event(raw.annotations)])):
+    descriptions = raw.annotations.description
+    if names := dict.fromkeys(map(str, descriptions[is_event(descriptions)])):
         event_id = {name: code for code, name in enumerate(names, 1)}
         return mne.events_from_annotations(raw, event_id, regexp=None, verbose="error")
     events = stim_events(raw)

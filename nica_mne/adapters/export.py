@@ -1,5 +1,6 @@
 """Sources in the shape and on the time base of what they came from."""
 
+from datetime import datetime
 from typing import Any
 
 import mne
@@ -27,12 +28,12 @@ def to_mne(recording: Recording, sources: np.ndarray) -> Any:
     template = mne.create_info(source_names(sources.shape[1]), inst.info["sfreq"], "misc")
     # The filter band has no public setter, but the constructor takes it.
     info = mne.Info({**template, **{key: inst.info[key] for key in ("highpass", "lowpass")}})
-    info.set_meas_date(inst.info["meas_date"])
+    info.set_meas_date(date := fif_date(inst.info))
     if isinstance(inst, mne.Evoked):
         return mne.EvokedArray(sources.T, info, inst.tmin, inst.comment, inst.nave, inst.kind)
     if isinstance(inst, mne.io.BaseRaw):
         raw = mne.io.RawArray(sources.T, info, inst.first_samp, verbose="error")
-        annotations = _without_channels(inst.annotations)
+        annotations = _without_channels(inst.annotations, date)
         if annotations.orig_time is None:
             # Such onsets are read back counting first_time, but are set without it.
             annotations.onset -= inst.first_time
@@ -51,7 +52,7 @@ def to_mne(recording: Recording, sources: np.ndarray) -> Any:
         verbose="error",
     )
     if inst.annotations is not None:
-        epochs.set_annotations(_without_channels(inst.annotations), verbose="error")
+        epochs.set_annotations(_without_channels(inst.annotations, date), verbose="error")
     return epochs
 
 
@@ -62,7 +63,16 @@ def to_annotations(recording: Recording, labels: np.ndarray, word: str) -> mne.A
     sfreq, date = recording.info["sfreq"], recording.info["meas_date"]
     onsets = runs[:, 0] / sfreq + (0 if date is None else recording.inst.first_time)
     names = [f"{word} {label}" for label in labels[runs[:, 0]]]
-    return mne.Annotations(onsets, lengths(runs) / sfreq, names, orig_time=date)
+    annotations = mne.Annotations(onsets, lengths(runs) / sfreq, names, orig_time=date)
+    if date is None and recording.inst.first_samp:
+        return _Addable(annotations, recording.inst)
+    return annotations
+
+
+def fif_date(info: mne.Info) -> datetime | None:
+    """Give the recording's date, or None if it lies outside the years 1902-2037 that FIF holds."""
+    date = info["meas_date"]
+    return date if date is not None and abs(date.timestamp()) < 2**31 - 1 else None
 
 
 def event_rate(epochs: mne.BaseEpochs) -> float:
@@ -79,11 +89,38 @@ def event_rate(epochs: mne.BaseEpochs) -> float:
     return float(-sample / notes[0][0]) if notes else epochs.info["sfreq"]
 
 
-def _without_channels(annotations: mne.Annotations) -> mne.Annotations:
+def _without_channels(annotations: mne.Annotations, date: datetime | None) -> mne.Annotations:
     return mne.Annotations(
         annotations.onset,
         annotations.duration,
         annotations.description,
-        annotations.orig_time,
+        date and annotations.orig_time,
         extras=annotations.extras,
     )
+
+
+class _Addable(mne.Annotations):
+    """Annotations of a cropped Raw without a date, which can be added to that Raw's own.
+
+    There ``raw.annotations`` count from before the crop, but ``set_annotations`` counts from the
+    first sample. In a sum, the Raw's own are moved to that origin too, so they stay in place.
+    """
+
+    def __init__(self, new: mne.Annotations, raw: mne.io.BaseRaw) -> None:
+        super().__init__(new.onset, new.duration, new.description)
+        self._first_time = raw.first_time
+        self._raws_own = set(zip(raw.annotations.onset, raw.annotations.description, strict=True))
+
+    def copy(self) -> mne.Annotations:
+        """Give plain annotations, which is also what ``set_annotations`` stores."""
+        return mne.Annotations(
+            self.onset, self.duration, self.description, None, self.ch_names, extras=self.extras
+        )
+
+    def __add__(self, other: mne.Annotations) -> mne.Annotations:
+        other = other.copy()
+        pairs = zip(other.onset, other.description, strict=True)
+        other.onset -= self._first_time * np.array([pair in self._raws_own for pair in pairs])
+        return self.copy() + other
+
+    __radd__ = __add__

@@ -9,6 +9,8 @@ import mne
 import numpy as np
 from sklearn.utils import check_array
 
+from nica_mne.adapters import edf
+from nica_mne.adapters.marks import is_bad, is_join
 from nica_mne.core.stretches import from_mask, indices
 
 MNE_TYPES = (mne.io.BaseRaw, mne.BaseEpochs, mne.Evoked)
@@ -35,7 +37,7 @@ class Recording:
     def __init__(self, source: Any) -> None:
         if isinstance(source, mne.BaseEpochs) and not source.preload:
             # Reading drops bad epochs, which must not happen to the caller's object.
-            source = source.copy().drop_bad(verbose="error")
+            source = edf.lazy_epochs(source).drop_bad(verbose="error")
         self.inst: Any = source if isinstance(source, MNE_TYPES) else None
         self.n_epochs: int | None = None
         if self.inst is None:
@@ -91,7 +93,8 @@ class Recording:
         elif isinstance(self.inst, mne.Evoked):
             x = self.inst.data[rows, start:stop]
         else:
-            x = self.inst.get_data(rows, start, stop, verbose="error")
+            raw = self._whole if self.on_disk and self._slow[rows].any() else self.inst
+            x = raw.get_data(rows, start, stop, verbose="error")
         if np.iscomplexobj(x):
             raise ValueError("Complex data not supported: pass the real signal, or its envelope.")
         return x.astype(np.float64, copy=False)
@@ -141,16 +144,19 @@ class Recording:
         good = np.ones(self.n_times, bool)
         cuts = list(range(0, self.n_times, self.epoch_length))
         for start, stop, description in self.notes():
-            if description.upper().startswith(("BAD", "EDGE")):
+            if is_bad(description) or is_join(description):
                 cuts += [start, stop]
-                good[start:stop] &= not description.upper().startswith("BAD")
+                good[start:stop] &= not is_bad(description)
         return good, np.array(cuts)
 
     def notes(self) -> Iterator[tuple[int, int, str]]:
         """Yield each annotation's start and stop on the timeline, and its text."""
         for offset, onset, end, description in self._annotations():
-            samples = np.round(np.array([onset, end]) * self.info["sfreq"]).astype(int)
-            start, stop = offset + np.clip(samples, 0, self.epoch_length)
+            samples = np.array([onset, end]) * self.info["sfreq"]
+            if is_join(description) and not description.upper().startswith("EDGE"):
+                # EEGLAB puts it halfway between two samples, with the length of what was cut out.
+                samples[:] = samples[0] + 0.25
+            start, stop = offset + np.clip(np.round(samples).astype(int), 0, self.epoch_length)
             yield start, stop, description
 
     def unbroken(self) -> np.ndarray:
@@ -171,6 +177,14 @@ class Recording:
         needed = np.flatnonzero((np.abs(matrix) > 1e-12).any(axis=0))
         needed = np.concatenate([rows, np.setdiff1d(needed, rows)])
         return needed, matrix[:, needed]
+
+    @cached_property
+    def _slow(self) -> np.ndarray:
+        return edf.slow_channels(self.inst)
+
+    @cached_property
+    def _whole(self) -> mne.io.BaseRaw:
+        return edf.read_whole(self.inst)
 
     def _annotations(self) -> Iterator[tuple[int, float, float, str]]:
         """Yield each annotation's epoch offset, its onset and end from there, and its text."""

@@ -17,11 +17,11 @@ def decode(
     fit_subjects: flags.Subjects = None,
     config: flags.Config = None,
     overwrite: flags.Overwrite = False,
-    applying: flags.Applying = flags.APPLYING,
+    options: flags.InputOptions = flags.INPUT_OPTIONS,
     epoching: flags.Epoching = flags.EPOCHING,
     scoring: flags.Scoring = flags.SCORING,
     workers: flags.Workers = flags.WORKERS,
-    preparation: flags.Repeated = flags.PREPARATION,
+    preparation: flags.FallbackPreparation = flags.PREPARATION,
 ) -> None:
     """Tell a task's events apart from a model's sources, beside baselines, and print the scores.
 
@@ -37,25 +37,25 @@ def decode(
         The recordings of the model's fit, for baselines that are fitted too.
     """
     from nica_mne import read_nica
-    from nica_mne.study.applying import prepared_for
-    from nica_mne.study.entries import list_entries
+    from nica_mne.study.decoding import DecodingTask, check_scoring
+    from nica_mne.study.inputs import list_inputs
     from nica_mne.study.outputs import TABLES, check_outputs, write_table
-    from nica_mne.study.scoring import Task, check_scoring
+    from nica_mne.study.saved_model import recordings_for
     from nica_mne.study.tables import scores
 
     out, predictions = (path and path.expanduser() for path in (out, predictions))
-    labelled = list_entries(files, subjects, events or ["auto"])
-    entries = labelled + (list_entries(fit_on, fit_subjects) if fit_on else [])
-    inputs = [file for entry in entries for file in entry.files]
-    check_outputs(list(filter(None, (out, predictions))), TABLES, inputs, overwrite)
+    labelled = list_inputs(files, subjects, events or ["auto"])
+    inputs = labelled + (list_inputs(fit_on, fit_subjects) if fit_on else [])
+    read = [path for file in inputs for path in file.files]
+    check_outputs(list(filter(None, (out, predictions))), TABLES, read, overwrite)
     check_scoring(scoring, has_fit_data=bool(fit_on))
     fitted, column = read_nica(model), epoching.label_column
-    with prepared_for(fitted, entries, preparation, applying, workers, column) as items:
-        task = Task(items[: len(labelled)], epoching, scoring)
+    with recordings_for(fitted, inputs, preparation, options, workers, column) as items:
+        task = DecodingTask(items[: len(labelled)], epoching, scoring)
         print(f"Decoding {task}...", flush=True)
         comparison = task.compare(fitted, items[len(labelled) :])
         print(comparison)
         if out is not None:
-            write_table(out, scores(comparison))
+            write_table(out, scores(comparison), overwrite)
         if predictions is not None:
-            write_table(predictions, task.predictions(comparison))
+            write_table(predictions, task.predictions(comparison), overwrite)

@@ -1,6 +1,5 @@
 """The ``fit`` command."""
 
-import shutil
 from pathlib import Path
 
 from nica_mne.cli import flags
@@ -16,7 +15,7 @@ def fit(
     preparation: flags.Preparation = flags.PREPARATION,
     method: flags.Method = flags.METHOD,
     workers: flags.Workers = flags.WORKERS,
-    **own: flags.Own,
+    **own: flags.EstimatorArguments,
 ) -> None:
     """Fit a model to recordings, without labels, and save it with their preparation.
 
@@ -29,31 +28,33 @@ def fit(
     out
         The model to write, as NAME.safetensors.
     """
+    from nica_mne.files.resume import work_folder
     from nica_mne.study import models
-    from nica_mne.study.entries import list_entries
-    from nica_mne.study.outputs import check_outputs
-    from nica_mne.study.prepared import prepare_all
-    from nica_mne.study.results import write_model
-    from nica_mne.study.workers import working
+    from nica_mne.study.inputs import list_inputs
+    from nica_mne.study.outputs import check_outputs, write_model
+    from nica_mne.study.recordings import has_copies, load_recordings, remove_copies
+    from nica_mne.study.workers import use_workers
 
     out = out.expanduser()
     model = models.make_model(method, flags.arguments(own))
-    entries = list_entries(files, subjects)
+    inputs = list_inputs(files, subjects)
     check_outputs([out], (".safetensors",), files, overwrite)
-    group = subjects is not None or len({entry.subject for entry in entries}) > 1
+    group = subjects is not None or len({file.subject for file in inputs}) > 1
     work = out.with_name(f"{out.name}.work")
-    resuming = work.exists()
-    try:
-        with working(workers):
-            print(f"Preparing {len(entries)} recording(s)...", flush=True)
-            items, _ = prepare_all(entries, preparation, work, picks=model.picks)
-            models.check_alike(model, items)
+    with work_folder(work), use_workers(workers):
+        # Another fit may have ended between the first check and the lock.
+        check_outputs([out], (".safetensors",), files, overwrite)
+        resuming = has_copies(work)
+        try:
+            print(f"Preparing {len(inputs)} recording(s)...", flush=True)
+            items, _ = load_recordings(inputs, preparation, work, picks=model.picks)
+            models.check_compatible(model, items)
             models.fit_model(model, method.aux, items, group, work)
-    except (ValueError, TypeError):
-        # A mistake leaves nothing behind, and takes nothing from a fit that waits to resume.
-        if not resuming:
-            shutil.rmtree(work, ignore_errors=True)
-        raise
-    write_model(out, model)
-    shutil.rmtree(work, ignore_errors=True)
+        except (ValueError, TypeError):
+            # A mistake leaves nothing behind, and takes nothing from a fit that waits to resume.
+            if not resuming:
+                remove_copies(work)
+            raise
+        write_model(out, model, overwrite)
+        remove_copies(work)
     print(f"Model: {out}")

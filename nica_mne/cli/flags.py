@@ -15,16 +15,22 @@ def _heading(title: str, place: int) -> Parameter:
 
 
 Selection = Annotated[settings.Selection, _heading("Recordings", 1)]
-Applying = Annotated[settings.Applying, _heading("Recordings", 1)]
+InputOptions = Annotated[settings.InputOptions, _heading("Recordings", 1)]
 Preparation = Annotated[settings.Preparation, _heading("Preparation", 2)]
 Method = Annotated[settings.Method, _heading("Model", 3)]
 Epoching = Annotated[settings.Epoching, _heading("Trials", 4)]
 Scoring = Annotated[settings.Scoring, _heading("Decoding", 5)]
 Workers = Annotated[settings.Workers, _heading("Computing", 6)]
-Repeated = Annotated[settings.Preparation, _heading("Preparation, if the model stores none", 7)]
+FallbackPreparation = Annotated[
+    settings.Preparation, _heading("Preparation, if the model stores none", 7)
+]
 
 # Each set as it is when none of its flags is given.
-APPLYING, PREPARATION, METHOD = settings.Applying(), settings.Preparation(), settings.Method()
+INPUT_OPTIONS, PREPARATION, METHOD = (
+    settings.InputOptions(),
+    settings.Preparation(),
+    settings.Method(),
+)
 EPOCHING, SCORING, WORKERS = settings.Epoching(), settings.Scoring(), settings.Workers()
 
 Model = Annotated[Path, Parameter(help="A saved model.")]
@@ -41,7 +47,7 @@ Events = Annotated[
 ]
 Config = Annotated[Path | None, Parameter(help="A TOML file of these flags; those typed win.")]
 Overwrite = Annotated[bool, Parameter(help="Replace earlier results.")]
-Own = Annotated[
+EstimatorArguments = Annotated[
     list[str],
     Parameter(help="Any other argument of the estimator. `nica-mne info METHOD` lists them."),
 ]

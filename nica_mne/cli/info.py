@@ -13,10 +13,10 @@ def info(what: str | None = None, /) -> None:
     """
     from nica_mne.study import describe
     from nica_mne.study.settings import Workers
-    from nica_mne.study.workers import working
+    from nica_mne.study.workers import use_workers
 
     path = Path(what or "").expanduser()
-    with working(Workers()):
+    with use_workers(Workers()):
         if what is None:
             print(describe.methods())
         elif path.suffix or path.is_file():

@@ -1,4 +1,4 @@
-"""The command line's entry point."""
+"""The command line's file point."""
 
 import sys
 import warnings

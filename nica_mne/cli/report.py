@@ -17,11 +17,11 @@ def report(
     events: flags.Events = None,
     config: flags.Config = None,
     overwrite: flags.Overwrite = False,
-    applying: flags.Applying = flags.APPLYING,
+    options: flags.InputOptions = flags.INPUT_OPTIONS,
     epoching: flags.Epoching = flags.EPOCHING,
     scoring: flags.Scoring = flags.SCORING,
     workers: flags.Workers = flags.WORKERS,
-    preparation: flags.Repeated = flags.PREPARATION,
+    preparation: flags.FallbackPreparation = flags.PREPARATION,
 ) -> None:
     """Write one HTML page on a model, its components and, given a task, its decoding.
 
@@ -37,23 +37,22 @@ def report(
         Recordings whose trials are decoded, as `nica-mne decode` does.
     """
     from nica_mne import read_nica
-    from nica_mne.study.applying import prepared_for
-    from nica_mne.study.entries import list_entries
-    from nica_mne.study.outputs import check_outputs
-    from nica_mne.study.results import write_report
-    from nica_mne.study.scoring import Task, check_scoring
+    from nica_mne.study.decoding import DecodingTask, check_scoring
+    from nica_mne.study.inputs import list_inputs
+    from nica_mne.study.outputs import check_outputs, write_report
+    from nica_mne.study.saved_model import recordings_for
 
     out = out.expanduser()
-    fit_on = list_entries(files, subjects) if files else []
-    entries = fit_on + (list_entries(task, task_subjects, events or ["auto"]) if task else [])
-    check_outputs([out], (".html",), [file for x in entries for file in x.files], overwrite)
+    fit_on = list_inputs(files, subjects) if files else []
+    inputs = fit_on + (list_inputs(task, task_subjects, events or ["auto"]) if task else [])
+    check_outputs([out], (".html",), [file for x in inputs for file in x.files], overwrite)
     if task:
         check_scoring(scoring, has_fit_data=bool(fit_on))
     fitted, column, comparison = read_nica(model), epoching.label_column, None
-    with prepared_for(fitted, entries, preparation, applying, workers, column) as items:
+    with recordings_for(fitted, inputs, preparation, options, workers, column) as items:
         rest, labelled = items[: len(fit_on)], items[len(fit_on) :]
         if labelled:
-            comparison = Task(labelled, epoching, scoring).compare(fitted, rest)
+            comparison = DecodingTask(labelled, epoching, scoring).compare(fitted, rest)
             print(comparison, flush=True)
-        write_report(out, fitted, rest, comparison, title)
+        write_report(out, fitted, rest, comparison, title, overwrite)
     print(f"Report: {out}")

@@ -19,7 +19,7 @@ def run(
     epoching: flags.Epoching = flags.EPOCHING,
     scoring: flags.Scoring = flags.SCORING,
     workers: flags.Workers = flags.WORKERS,
-    **own: flags.Own,
+    **own: flags.EstimatorArguments,
 ) -> None:
     """Fit, transform, decode and report on a BIDS data set. A run that was stopped resumes.
 
@@ -33,9 +33,9 @@ def run(
         Go on without the recordings that cannot be used, and list them.
     """
     from nica_mne.study.pipeline import Pipeline
-    from nica_mne.study.workers import working
+    from nica_mne.study.workers import use_workers
 
-    with working(workers):
+    with use_workers(workers):
         Pipeline(
             root=bids_root.expanduser().absolute(),
             out=out.expanduser(),

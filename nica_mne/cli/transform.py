@@ -16,9 +16,9 @@ def transform(
     subjects: flags.Subjects = None,
     config: flags.Config = None,
     overwrite: flags.Overwrite = False,
-    applying: flags.Applying = flags.APPLYING,
+    options: flags.InputOptions = flags.INPUT_OPTIONS,
     workers: flags.Workers = flags.WORKERS,
-    preparation: flags.Repeated = flags.PREPARATION,
+    preparation: flags.FallbackPreparation = flags.PREPARATION,
 ) -> None:
     """Prepare recordings as those of the model's fit were, and save their sources as FIF.
 
@@ -30,19 +30,18 @@ def transform(
         A folder or, for one recording, NAME_raw.fif.
     """
     from nica_mne import read_nica
-    from nica_mne.study.applying import prepared_for
-    from nica_mne.study.entries import list_entries
-    from nica_mne.study.outputs import check_outputs
-    from nica_mne.study.results import write_sources
+    from nica_mne.study.inputs import list_inputs
+    from nica_mne.study.outputs import check_outputs, write_sources
+    from nica_mne.study.saved_model import recordings_for
 
-    entries, out = list_entries(files, subjects), out.expanduser()
+    inputs, out = list_inputs(files, subjects), out.expanduser()
     is_folder = out.is_dir() or not out.suffix or (len(files) > 1 and not out.name.endswith(_FIF))
     paths = [out / _name(file) if is_folder else out for file in files]
-    check_outputs(paths, _FIF, [entry.path for entry in entries], overwrite)
+    check_outputs(paths, _FIF, [file.path for file in inputs], overwrite)
     fitted = read_nica(model)
-    with prepared_for(fitted, entries, preparation, applying, workers) as items:
+    with recordings_for(fitted, inputs, preparation, options, workers) as items:
         check_outputs(paths, _FIF, [file for item in items for file in item.files], overwrite)
-        write_sources(fitted, list(zip(items, paths, strict=True)))
+        write_sources(fitted, list(zip(items, paths, strict=True)), overwrite)
     print(f"Sources: {paths[0] if len(paths) == 1 else out}")
 
 

@@ -2,15 +2,22 @@
 
 import json
 import re
+import warnings
 from collections import defaultdict
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
+import mne
+import numpy as np
+
 from nica_mne import __version__
 from nica_mne.adapters.channels import listed
-from nica_mne.study.entries import Entry
+from nica_mne.adapters.marks import is_join
+from nica_mne.study.event_table import read_event_table
+from nica_mne.study.inputs import InputFile
 from nica_mne.study.settings import Selection
 from nica_mne.study.workers import import_extra
 
@@ -23,7 +30,7 @@ _LEAST_PRESENT = 0.95
 
 
 @dataclass(frozen=True)
-class BIDSEntry(Entry):
+class BIDSFile(InputFile):
     """A recording whose sidecars give its channel types, bad channels and BAD spans."""
 
     root: Path = field(kw_only=True)
@@ -43,14 +50,30 @@ class BIDSEntry(Entry):
                 f"It is cut short: it holds {raw.duration:g} s, and its RecordingDuration is "
                 f"{stated:g} s. Restore the file, or correct its sidecar."
             )
+        return self._with_joins(raw)
+
+    def _with_joins(self, raw: Any) -> Any:
+        """Restore the joins that mne-bids drops: the file's own, and those in a value column."""
+        notes = mne.Annotations([], [], [])
+        with warnings.catch_warnings(action="ignore"), mne.use_log_level("error"):
+            if self.path.suffix.lower() in (".set", ".vhdr"):
+                notes += super().open().set_meas_date(None).annotations
+        if (table := _sidecar(self.root, self.path, "events.tsv")) is not None:
+            # A table that has no names, or is not needed for trials, must not stop the fit.
+            with suppress(ValueError):
+                notes += read_event_table(table, None)
+        known = [note["onset"] for note in raw.annotations if is_join(note["description"])]
+        for onset, text in zip(notes.onset, notes.description, strict=True):
+            if is_join(text) and not np.isclose(known, raw.first_time + onset, 0, 1e-4).any():
+                raw.annotations.append(raw.first_time + onset, 0, text)
         return raw
 
-    def companions(self) -> list[Path]:
+    def sidecars(self) -> list[Path]:
         found = (_sidecar(self.root, self.path, name) for name in (*_SIDECARS, ".json"))
-        return [*super().companions(), *filter(None, found)]
+        return [*super().sidecars(), *filter(None, found)]
 
 
-def find_recordings(root: Path, selection: Selection) -> tuple[list[Entry], list[Entry]]:
+def find_recordings(root: Path, selection: Selection) -> tuple[list[InputFile], list[InputFile]]:
     """Give the recordings to fit, and those to decode."""
     import_extra("mne_bids", "bids")
     paths = _list_recordings(root)
@@ -68,18 +91,18 @@ def find_recordings(root: Path, selection: Selection) -> tuple[list[Entry], list
         if len(labels := sorted({_label(path, entity) for path in (*fit, *task)})) > 1:
             raise ValueError(f"The recordings are {listed(labels)}: choose one with {flag}.")
 
-    def entry(path: Path, events: str | Path | None = None) -> Entry:
+    def file(path: Path, events: str | Path | None = None) -> InputFile:
         name = path.relative_to(root).as_posix()
-        return BIDSEntry(name, path, _label(path, "sub"), events, root=root)
+        return BIDSFile(name, path, _label(path, "sub"), events, root=root)
 
     tables = (_sidecar(root, path, "events.tsv") or "auto" for path in task)
-    return list(map(entry, fit)), list(map(entry, task, tables))
+    return list(map(file, fit)), list(map(file, task, tables))
 
 
-def derivative(entry: Entry, out: Path) -> Path:
+def derivative(file: InputFile, out: Path) -> Path:
     """Name the file of a recording's sources."""
-    entities, datatype = _stem(entry.path).rsplit("_", 1)
-    return out / Path(entry.name).parent / f"{entities}_desc-nica_{datatype}.fif"
+    entities, datatype = _stem(file.path).rsplit("_", 1)
+    return out / Path(file.name).parent / f"{entities}_desc-nica_{datatype}.fif"
 
 
 def description(root: Path) -> dict[str, Any]:

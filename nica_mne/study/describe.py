@@ -8,11 +8,11 @@ import mne
 
 from nica_mne.adapters.channels import listed
 from nica_mne.estimators.reading import estimator_class, estimator_names, read_nica
-from nica_mne.study.applying import preparation_of
-from nica_mne.study.entries import Entry
-from nica_mne.study.events import own_events, tally
+from nica_mne.study.events import count_names, stored_events
+from nica_mne.study.inputs import InputFile
 from nica_mne.study.models import argument_names, find_estimator
-from nica_mne.study.prepared import blaming
+from nica_mne.study.recordings import name_in_errors
+from nica_mne.study.saved_model import preparation_of
 from nica_mne.study.settings import Method, Preparation, flag
 
 
@@ -34,9 +34,8 @@ def file(path: Path) -> str:
     """Describe a model or a recording."""
     if path.suffix == ".safetensors":
         return _model(read_nica(path))
-    entry = Entry(str(path), path)
-    with blaming(entry):
-        return _recording(entry.open())
+    with name_in_errors(recording := InputFile(str(path), path)):
+        return _recording(recording.open())
 
 
 def _model(model: Any) -> str:
@@ -67,11 +66,11 @@ def _recording(inst: Any) -> str:
         else f"{len(inst)} epochs from {inst.tmin:g} to {inst.tmax:g} s",
         "Rate": f"{info['sfreq']:g} Hz",
         "Band": f"{info['highpass']:g}-{info['lowpass']:g} Hz",
-        "Channels": tally(inst.get_channel_types()),
+        "Channels": count_names(inst.get_channel_types()),
         "Bad channels": listed(info["bads"], 50) or "none",
     }
-    for source, events in own_events(inst).items():
-        rows[f"Events in {source}"] = tally(events.description, 200) or "none"
+    for source, events in stored_events(inst).items():
+        rows[f"Events in {source}"] = count_names(events.description, 200) or "none"
     return _rows(rows)
 
 

@@ -8,6 +8,7 @@ from pathlib import Path
 import mne
 
 from nica_mne.adapters.channels import listed
+from nica_mne.adapters.marks import is_mark
 
 _LABEL_COLUMNS = ("trial_type", "description", "condition", "label", "event", "value")
 _UNITS = {"": 1.0, "s": 1.0, "sec": 1.0, "seconds": 1.0, "ms": 1e-3}
@@ -16,7 +17,10 @@ _Rows = list[tuple[int, list[str]]]
 
 
 def read_event_table(path: Path, label_column: str | None) -> mne.Annotations:
-    """Read onsets, durations and names. Rows whose onset or name is n/a are left out."""
+    """Read onsets, durations and names. Rows whose onset or name is n/a are left out.
+
+    A row that marks a bad span or a join keeps that name, whichever column names the events.
+    """
     separator, header, rows = _find_table(path)
     keys = [_key(cell) for cell in header]
     times = {found[1]: (i, _UNITS[found[2]]) for i, found in _time_columns(header)}
@@ -36,11 +40,19 @@ def read_event_table(path: Path, label_column: str | None) -> mne.Annotations:
                 f"values that hold {separator!r}, or write decimals with a point."
             )
         cells += [""] * (len(header) - len(cells))
-    named = next((i for i in columns if any(_is_given(cells[i]) for _, cells in rows)), columns[0])
-    needed = (times["onset"][0], named)
-    rows = [row for row in rows if all(row[1][i].lower() != "n/a" for i in needed)]
+    labels = [i for key in _LABEL_COLUMNS for i in range(len(keys)) if keys[i] == key]
+    filled = {i for i in (*columns, *labels) if any(_is_given(cells[i]) for _, cells in rows)}
+    named, onset = next((i for i in columns if i in filled), columns[0]), times["onset"][0]
+    usual = next((i for i in labels if i in filled), named)
+    for _, cells in rows:
+        # Elsewhere than in the usual column, "bad" beside a name may be a rating.
+        marks = [i for i in labels if is_mark(cells[i])]
+        if _is_given(cells[named]):
+            marks = [i for i in marks if i == usual or cells[i].startswith(("BAD", "boundary"))]
+        cells[named] = cells[marks[0]] if marks else cells[named]
+    rows = [row for row in rows if all(row[1][i].lower() != "n/a" for i in (onset, named))]
     for line, cells in rows:
-        if empty := [header[i] for i in needed if not cells[i]]:
+        if empty := [header[i] for i in (onset, named) if not cells[i]]:
             raise ValueError(
                 f"Line {line} of {path.name} has no {empty[0]}. Fill it in, or write n/a to leave "
                 "the row out."

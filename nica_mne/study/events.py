@@ -11,7 +11,8 @@ import numpy as np
 import pandas as pd
 
 from nica_mne.adapters.channels import listed
-from nica_mne.adapters.events import is_event, stim_events
+from nica_mne.adapters.events import stim_events
+from nica_mne.adapters.marks import is_event
 from nica_mne.adapters.recordings import Recording
 from nica_mne.study.event_table import read_event_table
 
@@ -22,18 +23,19 @@ def read_events(inst: Any, source: str | Path, label_column: str | None) -> mne.
         return _of_epochs(inst, source, label_column)
     events = _of_raw(inst, source, label_column)
     # On whole samples, the same event gives the same trial however its source rounds it.
-    events.onset[:] = np.round(events.onset * inst.info["sfreq"]) / inst.info["sfreq"]
+    real, sfreq = is_event(events.description), inst.info["sfreq"]
+    events.onset[real] = np.round(events.onset[real] * sfreq) / sfreq
     return events
 
 
-def own_events(inst: Any) -> dict[str, mne.Annotations]:
+def stored_events(inst: Any) -> dict[str, mne.Annotations]:
     """Give the events that a recording holds itself, by source."""
     if isinstance(inst, mne.BaseEpochs):
         return {"epochs": _of_epochs(inst, "auto", None)}
     return {"annotations": _from_annotations(inst), "stim": _from_stim(inst, None)}
 
 
-def tally(names: Any, most: int = 20) -> str:
+def count_names(names: Any, most: int = 20) -> str:
     """Word how often each name occurs."""
     counts = pd.Series(list(names), dtype=object).value_counts().sort_index()
     words = [f"{name!r} ({count})" for name, count in counts.items()]
@@ -46,7 +48,7 @@ def _of_raw(raw: mne.io.BaseRaw, source: str | Path, label_column: str | None) -
     if label_column is not None:
         raise ValueError("--label-column is for event tables: name one with --events.")
     if source == "auto":
-        found = [events for events in own_events(raw).values() if len(events)]
+        found = [events for events in stored_events(raw).values() if len(events)]
         if len(found) > 1:
             raise ValueError(
                 "Both its annotations and its stim channel hold events. Choose with --events "
@@ -64,7 +66,7 @@ def _of_raw(raw: mne.io.BaseRaw, source: str | Path, label_column: str | None) -
 
 
 def _from_annotations(raw: mne.io.BaseRaw) -> mne.Annotations:
-    notes = raw.annotations[is_event(raw.annotations)]
+    notes = raw.annotations[is_event(raw.annotations.description)]
     return mne.Annotations(notes.onset - raw.first_time, notes.duration, notes.description)
 
 

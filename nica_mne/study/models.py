@@ -14,8 +14,9 @@ from nica_mne.adapters.channels import channel_types, pick_channels
 from nica_mne.adapters.conditions import Conditions
 from nica_mne.adapters.recordings import Recording
 from nica_mne.estimators.reading import estimator_class, estimator_names
-from nica_mne.study.entries import Entry
-from nica_mne.study.prepared import Prepared, blaming
+from nica_mne.files.resume import Ledger
+from nica_mne.study.inputs import InputFile
+from nica_mne.study.recordings import StudyRecording, name_in_errors
 from nica_mne.study.settings import Method, flag
 
 _SET_ELSEWHERE = ("n_jobs", "sfreq")
@@ -54,68 +55,71 @@ def make_model(method: Method, own: Mapping[str, Any]) -> Any:
     return model
 
 
-def check_alike(model: Any, items: Sequence[Prepared]) -> None:
+def check_compatible(model: Any, items: Sequence[StudyRecording]) -> None:
     """Name, before a fit, a recording that is a second copy or is not prepared like the first."""
     check_distinct(items)
     first = None
     for item in items:
-        with blaming(item.entry), warnings.catch_warnings(action="ignore"):
+        with name_in_errors(item.file), warnings.catch_warnings(action="ignore"):
             recording = Recording(item.open())
             types = channel_types(recording, pick_channels([recording], model.picks))
             first = first or Conditions.of(recording, types)
-            first.check(recording, types, model.always_linear(), f"{items[0].entry.name} has")
+            first.check(recording, types, model.always_linear(), f"{items[0].file.name} has")
 
 
-def check_distinct(items: Sequence[Prepared]) -> None:
+def check_distinct(items: Sequence[StudyRecording]) -> None:
     """Refuse a recording given twice, whose trials would be both trained on and tested."""
-    seen: dict[tuple[str, bool], Entry] = {}
+    seen: dict[tuple[str, bool], InputFile] = {}
     for item in items:
-        other = seen.setdefault((item.digest, item.entry.events is None), item.entry)
-        if other is not item.entry:
-            raise ValueError(f"{item.entry.name} is the same recording as {other.name}: omit one.")
+        other = seen.setdefault((item.digest, item.file.events is None), item.file)
+        if other is not item.file:
+            raise ValueError(f"{item.file.name} is the same recording as {other.name}: omit one.")
 
 
 def fit_model(
-    model: Any, aux: str | None, items: Sequence[Prepared], group: bool, folder: Path
+    model: Any, aux: str | None, items: Sequence[StudyRecording], group: bool, folder: Path
 ) -> None:
     """Fit from disk, resuming from ``folder``, and store the preparation in the model.
 
     A model that Ctrl-C cut short stays in ``folder``, where nobody takes it for the result.
     """
-    subjects = [item.entry.subject for item in items] if group else None
+    subjects = [item.file.subject for item in items] if group else None
     options: dict[str, Any] = {} if aux is None else {"aux": aux}
     recordings = [item.open() for item in items]
     with mne.use_log_level("info"):
         model.fit(recordings, subjects=subjects, checkpoint=folder / "checkpoint", **options)
-    bads = list({item.entry.subject: item.bads for item in items}.values())
+    bads = list({item.file.subject: item.bads for item in items}.values())
     stored = asdict(items[0].steps) | options | {"bads_by_person": any(bads) and bads}
     model.preparation_ = {name: value for name, value in stored.items() if value}
-    unfinished = folder / "interrupted.safetensors"
+    ledger, unfinished = Ledger(folder), folder / "interrupted.safetensors"
+    ledger.remove("interrupted fit")
     if model.interrupted_:
-        model.save(unfinished, overwrite=True)
+        model.save(unfinished)
+        ledger.record("interrupted fit", {}, [unfinished])
         raise KeyboardInterrupt(f"The best model so far is {unfinished}. Run this again to go on.")
-    unfinished.unlink(missing_ok=True)
 
 
-def fit_data(model: Any, items: Sequence[Prepared]) -> tuple[list[Any] | None, list[Any] | None]:
+def fit_data(
+    model: Any, items: Sequence[StudyRecording]
+) -> tuple[list[Any] | None, list[Any] | None]:
     """Give the recordings of a model's fit, if any, and their ``subjects``."""
     if not items:
         return None, None
-    subjects = None if model.subjects_ is None else [item.entry.subject for item in items]
+    subjects = None if model.subjects_ is None else [item.file.subject for item in items]
     return [item.open() for item in items], subjects
 
 
-def add_newcomers(model: Any, items: Sequence[Prepared]) -> None:
+def add_new_subjects(model: Any, items: Sequence[StudyRecording]) -> None:
     """Align the people whom a group model has not met, on their own recordings."""
     if model.subjects_ is None:
         return
-    for subject in dict.fromkeys(item.entry.subject for item in items):
+    for subject in dict.fromkeys(item.file.subject for item in items):
         if subject not in model.subjects_:
-            own = [item for item in items if item.entry.subject == subject]
-            with blaming(own[0].entry):
+            own = [item for item in items if item.file.subject == subject]
+            with name_in_errors(own[0].file):
                 model.add_subject([item.open() for item in own], subject)
 
 
-def subject_for(model: Any, item: Prepared) -> Any:
+def subject_for(model: Any, item: StudyRecording) -> Any:
     """Give the ``subject`` argument with which the model takes this recording."""
-    return None if model.subjects_ is None else item.entry.subject
+    return None if model.subjects_ is None else item.file.subject

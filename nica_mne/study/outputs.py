@@ -1,14 +1,20 @@
 """Writing results: whole or not at all, never over an input, and as text that stays text."""
 
-import json
 import os
 from collections.abc import Iterable, Sequence
+from functools import partial
 from pathlib import Path
 from typing import Any
+from uuid import uuid4
 
 import pandas as pd
 
-from nica_mne.files.atomic import atomic
+import nica_mne
+from nica_mne.decoding.results import Comparison
+from nica_mne.estimators.jobs import run_batched
+from nica_mne.files.atomic import atomic, write_text
+from nica_mne.study.models import fit_data, subject_for
+from nica_mne.study.recordings import StudyRecording, name_in_errors
 
 TABLES = (".tsv", ".csv")
 
@@ -34,32 +40,55 @@ def check_outputs(
             raise FileExistsError(f"{path} exists. Add --overwrite to replace it.")
 
 
-def write_text(path: Path, text: str, encoding: str = "utf-8") -> None:
-    """Write text, with the same line ends on every system."""
-    with atomic(path) as temporary:
-        temporary.write_bytes(text.encode(encoding))
-
-
-def write_json(path: Path, document: Any) -> None:
-    """Write a JSON document."""
-    write_text(path, json.dumps(document, indent=1) + "\n")
-
-
-def read_json(path: Path) -> Any:
-    """Read a JSON document; an absent one is empty."""
+def write_model(path: Path, model: Any, overwrite: bool) -> None:
+    """Save a model. If its name was taken during the fit, keep both files."""
     try:
-        return json.loads(path.read_bytes()) if path.exists() else {}
-    except ValueError as error:
-        raise ValueError(f"{path} is damaged ({error}): delete it.") from error
+        with atomic(path, overwrite) as temporary:
+            model.save(temporary)
+    except FileExistsError as error:
+        model.save(spare := path.with_stem(f"{path.stem}-{uuid4().hex[:8]}"))
+        raise FileExistsError(f"{path} appeared during the fit. This model is {spare}.") from error
 
 
-def write_table(path: Path, table: pd.DataFrame) -> None:
+def write_sources(
+    model: Any, targets: Sequence[tuple[StudyRecording, Path]], overwrite: bool
+) -> None:
+    """Save each recording's sources as FIF."""
+    jobs = [(item, path.absolute()) for item, path in targets]
+    run_batched(partial(_write_sources, model, overwrite), jobs)
+
+
+def write_report(
+    path: Path,
+    model: Any,
+    fit_on: Sequence[StudyRecording],
+    comparison: Comparison | None,
+    title: str | None = None,
+    overwrite: bool = False,
+) -> None:
+    """Save the HTML report."""
+    recordings, subjects = fit_data(model, fit_on)
+    report = nica_mne.make_report(
+        model, recordings, subjects=subjects, comparison=comparison, title=title
+    )
+    with atomic(path, overwrite) as temporary:
+        report.save(temporary, open_browser=False)
+
+
+def write_table(path: Path, table: pd.DataFrame, overwrite: bool = False) -> None:
     """Write CSV or, as BIDS has it, TSV. Text that would be taken for a formula gets a quote."""
     table = table.map(lambda x: f"'{x}" if _is_formula(x) else x)
     # Excel reads a CSV file as UTF-8 only if it starts with a byte order mark.
     separator, encoding = (",", "utf-8-sig") if path.suffix == ".csv" else ("\t", "utf-8")
     text = table.to_csv(sep=separator, index=False, na_rep="n/a", lineterminator="\n")
-    write_text(path, text, encoding)
+    write_text(path, text, overwrite, encoding)
+
+
+def _write_sources(model: Any, overwrite: bool, item: StudyRecording, path: Path) -> None:
+    with name_in_errors(item.file):
+        sources = model.get_sources(item.open(), subject=subject_for(model, item))
+    with atomic(path, overwrite) as temporary:
+        sources.save(temporary, verbose="error")
 
 
 def _is_formula(value: Any) -> bool:

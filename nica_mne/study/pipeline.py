@@ -1,6 +1,5 @@
 """From a BIDS data set to its derivatives, in stages that a later run does not repeat."""
 
-import shutil
 import warnings
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
@@ -9,16 +8,16 @@ from pathlib import Path
 from typing import Any
 
 import pandas as pd
-from filelock import FileLock, Timeout
 
 from nica_mne import __version__
 from nica_mne.decoding.results import Comparison
 from nica_mne.estimators.reading import read_nica
-from nica_mne.files.atomic import PARTIAL
-from nica_mne.study import bids, ledger, models, outputs, results, tables
-from nica_mne.study.entries import Entry
-from nica_mne.study.prepared import Prepared, RecordingError, prepare_all
-from nica_mne.study.scoring import Task, check_scoring
+from nica_mne.files.atomic import read_json, write_json, write_text
+from nica_mne.files.resume import LEDGER, Ledger, Provenance, file_hash, fingerprint, locked
+from nica_mne.study import bids, models, outputs, tables
+from nica_mne.study.decoding import DecodingTask, check_scoring
+from nica_mne.study.inputs import InputFile
+from nica_mne.study.recordings import RecordingError, StudyRecording, load_recordings
 from nica_mne.study.settings import Epoching, Method, Preparation, Scoring, Selection, flag
 
 _MODEL, _REPORT, _WORK = "model.safetensors", "report.html", "work"
@@ -46,14 +45,14 @@ class Pipeline:
         """Do whatever is not done yet."""
         model = models.make_model(self.method, self.own)
         check_scoring(self.scoring, has_fit_data=True)
-        entries = bids.find_recordings(self.root, self.selection)
+        inputs = bids.find_recordings(self.root, self.selection)
         with self._own_folder():
-            self._ledger = ledger.Ledger(self.out, self.overwrite)
+            self._ledger = Ledger(self.out, self.overwrite)
             self._settings = self._settings_by_stage(model)
             for stage, own in self._settings.items():
                 self._ledger.check(stage, {"settings": own})
-            self._prepare(model, *entries)
-            task = Task(self._decode, self.epoching, self.scoring) if self._decode else None
+            self._prepare(model, *inputs)
+            task = DecodingTask(self._decode, self.epoching, self.scoring) if self._decode else None
             if task is not None:
                 self.say(f"To decode: {task}.")
             model = self._fitted(model)
@@ -62,7 +61,7 @@ class Pipeline:
             comparison = None if task is None else self._comparison(model, task)
             if not (self.out / _REPORT).exists():
                 self.say("Writing the report...")
-                results.write_report(self.out / _REPORT, model, self._fit, comparison)
+                outputs.write_report(self.out / _REPORT, model, self._fit, comparison)
             self.say(f"Report: {self.out / _REPORT}")
 
     @contextmanager
@@ -75,24 +74,18 @@ class Pipeline:
                 f"{self.out} would mix results with the data. Choose a folder elsewhere, or one "
                 f"such as {self.root / 'derivatives' / 'nica-mne'}."
             )
-        if not (out / ledger.NAME).exists():
+        if not (out / LEDGER).exists():
             for name in (_DESCRIPTION, _WORK, ".bidsignore"):
                 if (out / name).exists():
                     raise FileExistsError(
                         f"{self.out} holds {name} from something else: choose another folder."
                     )
-            outputs.write_json(out / ledger.NAME, {})
-        try:
-            lock = FileLock(out / ".lock").acquire(blocking=False)
-        except Timeout as error:
-            raise OSError(f"Another run is writing to {self.out}.") from error
-        with lock:
-            for partial in list(out.rglob(f"{PARTIAL}*")):
-                shutil.rmtree(partial, ignore_errors=True)
+            write_json(out / LEDGER, {})
+        with locked(out):
             if not (out / _DESCRIPTION).exists():
-                extra = (_WORK, ledger.NAME, _MODEL, _REPORT, _RECORDINGS, *_DECODING)
-                outputs.write_text(out / ".bidsignore", "".join(f"/{name}\n" for name in extra))
-                outputs.write_json(out / _DESCRIPTION, bids.description(root))
+                extra = (_WORK, LEDGER, _MODEL, _REPORT, _RECORDINGS, *_DECODING)
+                write_text(out / ".bidsignore", "".join(f"/{name}\n" for name in extra))
+                write_json(out / _DESCRIPTION, bids.description(root))
             yield
 
     def _settings_by_stage(self, model: Any) -> dict[str, dict[str, Any]]:
@@ -107,10 +100,10 @@ class Pipeline:
         stages = {"model": fitting, "results": decoding}
         return {stage: {flag(k): v for k, v in own.items()} for stage, own in stages.items()}
 
-    def _prepare(self, model: Any, fit: list[Entry], decode: list[Entry]) -> None:
+    def _prepare(self, model: Any, fit: list[InputFile], decode: list[InputFile]) -> None:
         self.say(f"Preparing {len(fit)} recording(s) to fit and {len(decode)} to decode...")
         try:
-            items, skipped = prepare_all(
+            items, skipped = load_recordings(
                 [*fit, *decode],
                 self.preparation,
                 self.out / _WORK,
@@ -124,62 +117,64 @@ class Pipeline:
         for cause in skipped.values():
             warnings.warn(f"Skipped {cause}", stacklevel=1)
         for own, name in ((fit, "--fit-task"), (decode, "--decode-task")):
-            if own and all(entry in skipped for entry in own):
+            if own and all(file in skipped for file in own):
                 raise ValueError(f"No recording of {name} can be used. {skipped[own[0]]}")
-        models.check_alike(model, items)
+        models.check_compatible(model, items)
         self._items, self._skipped = items, skipped
-        self._fit = [item for item in items if item.entry.events is None]
-        self._decode = [item for item in items if item.entry.events is not None]
-        self._sources = {bids.derivative(item.entry, self.out): item for item in items}
+        self._fit = [item for item in items if item.file.events is None]
+        self._decode = [item for item in items if item.file.events is not None]
+        self._sources = {bids.derivative(item.file, self.out): item for item in items}
 
     def _fitted(self, model: Any) -> Any:
         """Give the model, fitting it if need be; only then remove what is out of date."""
-        path, group = self.out / _MODEL, len({item.entry.subject for item in self._items}) > 1
+        path, group = self.out / _MODEL, len({item.file.subject for item in self._items}) > 1
         inputs = _inputs(self._fit) | {"having several people": group}
-        recipe = {"settings": self._settings["model"], "inputs": inputs}
-        done = self._ledger.is_done("model", recipe)
-        self._ledger.check("model", recipe, [path])
-        for stage in self._later_stages(ledger.digest(path) if done else "unfitted"):
+        made_from = {"settings": self._settings["model"], "inputs": inputs}
+        done = self._ledger.is_done("model", made_from)
+        self._ledger.check("model", made_from, [path])
+        for stage in self._later_stages(file_hash(path) if done else "unfitted"):
             self._ledger.check(*stage)
         self.say("The model is up to date." if done else f"Fitting {type(model).__name__}...")
         if not done:
             models.fit_model(model, self.method.aux, self._fit, group, self.out / _WORK)
-            self._ledger.begin("model", recipe, [path])
-            results.write_model(path, model)
-        for stage in self._later_stages(ledger.digest(path)):
+            # A file that took the model's name during the fit is the user's, and stays.
+            if self.overwrite or not path.exists():
+                self._ledger.begin("model", made_from, [path])
+            outputs.write_model(path, model, self.overwrite)
+        for stage in self._later_stages(file_hash(path)):
             self._ledger.begin(*stage)
         model = read_nica(path)
-        models.add_newcomers(model, self._decode)
+        models.add_new_subjects(model, self._decode)
         return model
 
-    def _later_stages(self, model: str) -> Iterator[tuple[str, ledger.Recipe, list[Path]]]:
-        """Yield the name, recipe and files of the stages that use the model of this digest."""
+    def _later_stages(self, model: str) -> Iterator[tuple[str, Provenance, list[Path]]]:
+        """Yield the name, provenance and files of the stages that use the model of this digest."""
         inputs = _inputs(self._items) | {_MODEL: model}
         files = [file for path in self._sources for file in (path, path.with_suffix(".json"))]
         yield "sources", {"inputs": inputs}, files
-        inputs = inputs | {entry.name: "skipped" for entry in self._skipped}
+        inputs = inputs | {file.name: "skipped" for file in self._skipped}
         files = [self.out / x for x in (_RECORDINGS, _REPORT, *(_DECODING if self._decode else ()))]
         yield "results", {"settings": self._settings["results"], "inputs": inputs}, files
 
     def _write_sources(self, model: Any) -> None:
         if missing := [(item, path) for path, item in self._sources.items() if not path.exists()]:
             self.say(f"Writing the sources of {len(missing)} recording(s)...")
-            results.write_sources(model, missing)
+            outputs.write_sources(model, missing, overwrite=True)
         for path, item in self._sources.items():
             if not path.with_suffix(".json").exists():
                 sidecar = {
                     "Description": f"Sources of {type(model).__name__}, each of unit variance",
-                    "Sources": [f"bids:raw:{item.entry.name}", f"bids::{_MODEL}"],
+                    "Sources": [f"bids:raw:{item.file.name}", f"bids::{_MODEL}"],
                     "Preparation": asdict(self.preparation),
                 }
-                outputs.write_json(path.with_suffix(".json"), sidecar)
+                write_json(path.with_suffix(".json"), sidecar)
 
-    def _comparison(self, model: Any, task: Task) -> Comparison:
+    def _comparison(self, model: Any, task: DecodingTask) -> Comparison:
         stored, scores, participants, predictions = _DECODING
         if not (self.out / stored).exists():
             self.say("Decoding...")
-            outputs.write_json(self.out / stored, tables.to_json(task.compare(model, self._fit)))
-        comparison = tables.from_json(outputs.read_json(self.out / stored))
+            write_json(self.out / stored, tables.to_json(task.compare(model, self._fit)))
+        comparison = tables.from_json(read_json(self.out / stored))
         self._table(scores, lambda: tables.scores(comparison))
         self._table(participants, lambda: tables.participants(comparison))
         self._table(predictions, lambda: task.predictions(comparison))
@@ -191,5 +186,5 @@ class Pipeline:
             outputs.write_table(self.out / name, make())
 
 
-def _inputs(items: Sequence[Prepared]) -> dict[str, str]:
-    return {item.entry.name: ledger.fingerprint([item.digest, item.bads]) for item in items}
+def _inputs(items: Sequence[StudyRecording]) -> dict[str, str]:
+    return {item.file.name: fingerprint([item.digest, item.bads]) for item in items}

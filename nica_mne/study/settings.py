@@ -36,7 +36,7 @@ class Preparation:
 
 
 @dataclass(frozen=True, kw_only=True)
-class Applying:
+class InputOptions:
     """How recordings reach a saved model.
 
     Parameters

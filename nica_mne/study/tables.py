@@ -8,22 +8,22 @@ import numpy as np
 import pandas as pd
 
 from nica_mne.decoding.results import Comparison, Decoding
-from nica_mne.study.entries import Entry
-from nica_mne.study.prepared import Prepared
+from nica_mne.study.inputs import InputFile
+from nica_mne.study.recordings import StudyRecording
 
 
-def recordings(items: Sequence[Prepared], skipped: Mapping[Entry, str]) -> pd.DataFrame:
+def recordings(items: Sequence[StudyRecording], skipped: Mapping[InputFile, str]) -> pd.DataFrame:
     """Tabulate what became of each recording."""
-    bads = {item.entry: ", ".join(item.bads) or None for item in items}
+    bads = {item.file: ", ".join(item.bads) or None for item in items}
     rows = [
         {
-            "participant_id": f"sub-{entry.subject}",
-            "recording": entry.name,
-            "use": "skipped" if entry in skipped else "decode" if entry.events else "fit",
-            "bad_channels": bads.get(entry),
-            "cause": skipped.get(entry),
+            "participant_id": f"sub-{file.subject}",
+            "recording": file.name,
+            "use": "skipped" if file in skipped else "decode" if file.events else "fit",
+            "bad_channels": bads.get(file),
+            "cause": skipped.get(file),
         }
-        for entry in (*bads, *skipped)
+        for file in (*bads, *skipped)
     ]
     return pd.DataFrame(rows)
 

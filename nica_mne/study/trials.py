@@ -10,11 +10,10 @@ import mne
 import numpy as np
 
 from nica_mne.adapters.channels import listed
-from nica_mne.adapters.events import is_event
 from nica_mne.adapters.rest import add_rest_events
 from nica_mne.estimators.jobs import run_batched
-from nica_mne.study.events import tally
-from nica_mne.study.prepared import Prepared, blaming
+from nica_mne.study.events import count_names
+from nica_mne.study.recordings import StudyRecording, name_in_errors
 from nica_mne.study.settings import Epoching
 
 _SHORTEST = 0.5
@@ -22,9 +21,11 @@ _MOST_LOADED = 2**25
 """Trials of up to this many values in all are held in memory, where they are quicker to read."""
 
 
-def cut_trials(items: Sequence[Prepared], epoching: Epoching) -> list[tuple[Prepared, Any]]:
+def cut_trials(
+    items: Sequence[StudyRecording], epoching: Epoching
+) -> list[tuple[StudyRecording, Any]]:
     """Give the recordings that hold trials, each with its Epochs."""
-    names = [name for item in items for name in item.events.description[is_event(item.events)]]
+    names = [name for item in items for name in item.events.description]
     class_of = _classes(names, epoching.classes, epoching.add_rest)
     window = _window(items, class_of, epoching)
     cut = run_batched(partial(_cut, class_of, epoching, window), [(item,) for item in items])
@@ -38,8 +39,8 @@ def cut_trials(items: Sequence[Prepared], epoching: Epoching) -> list[tuple[Prep
             "--tmin and --tmax are in seconds.".format(*window)
         )
     if causes:
-        warnings.warn(f"Trials were dropped, for {tally(causes)}.", stacklevel=1)
-    if empty := [item.entry.name for item, x in zip(items, cut, strict=True) if x is None]:
+        warnings.warn(f"Trials were dropped, for {count_names(causes)}.", stacklevel=1)
+    if empty := [item.file.name for item, x in zip(items, cut, strict=True) if x is None]:
         warnings.warn(f"No trials are left in {listed(empty)}.", stacklevel=1)
     left = {name for _, epochs in kept for name in epochs.event_id}
     if lost := sorted(set(class_of.values()) - left):
@@ -51,7 +52,7 @@ def cut_trials(items: Sequence[Prepared], epoching: Epoching) -> list[tuple[Prep
 
 def _classes(names: Sequence[str], wanted: Sequence[str] | None, rest: bool) -> dict[str, str]:
     """Give the class of each event that has one. As in MNE, "tone" also takes "tone/left"."""
-    counts, found = Counter(names), f"The events are {tally(names)}."
+    counts, found = Counter(names), f"The events are {count_names(names)}."
     class_of = {} if wanted else {name: name for name in sorted(counts)}
     for item in wanted or ():
         label, _, members = item.partition("=")
@@ -82,7 +83,7 @@ def _classes(names: Sequence[str], wanted: Sequence[str] | None, rest: bool) -> 
 
 
 def _window(
-    items: Sequence[Prepared], class_of: dict[str, str], epoching: Epoching
+    items: Sequence[StudyRecording], class_of: dict[str, str], epoching: Epoching
 ) -> tuple[float, float]:
     """Give all trials one window, as their length must not tell their class."""
     tmin, tmax = epoching.tmin or 0.0, epoching.tmax
@@ -97,17 +98,17 @@ def _window(
 
 
 def _cut(
-    class_of: dict[str, str], epoching: Epoching, window: tuple[float, float], item: Prepared
+    class_of: dict[str, str], epoching: Epoching, window: tuple[float, float], item: StudyRecording
 ) -> Any:
     """Give a recording's Epochs, or None if it has no trials."""
-    notes, inst = item.events[is_event(item.events)], item.open()
+    notes, inst = item.events, item.open()
     event_id = {name: code for code, name in enumerate(sorted(set(class_of.values())), 1)}
     codes = np.array([event_id.get(class_of.get(name, ""), 0) for name in notes.description], int)
     if not codes.any():
         return None
-    with blaming(item.entry), mne.use_log_level("error"):
+    with name_in_errors(item.file), mne.use_log_level("error"):
         if isinstance(inst, mne.BaseEpochs):
-            epochs = _select(inst, codes, epoching)
+            epochs = _select(inst, notes.onset.astype(int), codes, epoching)
         elif window[1] - window[0] > inst.duration:
             return None
         else:
@@ -124,12 +125,12 @@ def _cut(
     return epochs if len(epochs) else None
 
 
-def _select(epochs: mne.BaseEpochs, codes: np.ndarray, epoching: Epoching) -> Any:
+def _select(epochs: mne.BaseEpochs, rows: np.ndarray, codes: np.ndarray, epoching: Epoching) -> Any:
     if epoching.add_rest:
         raise ValueError("--add-rest is for continuous data, and these are Epochs.")
     start, stop = epochs.times[[0, -1]] + np.array([-1, 1.001]) / epochs.info["sfreq"]
     if any(t is not None and not start <= t <= stop for t in (epoching.tmin, epoching.tmax)):
         raise ValueError(f"Its epochs span only {epochs.tmin:g} to {epochs.tmax:g} s.")
-    epochs = epochs[codes > 0].load_data().crop(epoching.tmin, epoching.tmax)
+    epochs = epochs[rows[codes > 0]].load_data().crop(epoching.tmin, epoching.tmax)
     epochs.events[:, 2] = codes[codes > 0]
     return epochs

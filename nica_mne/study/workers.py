@@ -14,7 +14,7 @@ _CONNECTION_SECONDS, _QUEUE_SECONDS = 10, 3600
 
 
 @contextmanager
-def working(workers: Workers) -> Iterator[None]:
+def use_workers(workers: Workers) -> Iterator[None]:
     """Run a command's jobs on ``workers``, and keep MNE to its warnings."""
     if not workers.n_jobs or (workers.scheduler and workers.n_jobs != 1):
         raise ValueError("--n-jobs must not be 0, and is not for use with --scheduler.")

@@ -15,6 +15,7 @@ import pytest
 from filelock import FileLock
 
 import nica_mne as nica
+from nica_mne.files.resume import LOCK
 from nica_mne.study.bids import derivative, find_recordings
 from nica_mne.study.settings import Selection
 from tests.commands import QUICK, make_bids, refused, run, snapshot
@@ -38,7 +39,7 @@ def study(written, tmp_path, monkeypatch):
 
 
 def stamps(folder="out"):
-    files = (path for path in Path(folder).rglob("*") if path.is_file() and path.name != ".lock")
+    files = (path for path in Path(folder).rglob("*") if path.is_file() and path.name != LOCK)
     return {path.relative_to(folder).as_posix(): path.stat().st_mtime_ns for path in files}
 
 
@@ -164,14 +165,14 @@ def test_sessions_runs_and_split_files(tmp_path):
         path = mne_bids.BIDSPath("01", session, "rest", run=number, root=tmp_path, datatype="meg")
         path.update(suffix="meg", extension=".fif").mkdir()
         raw.save(path.fpath, split_size="3MB", split_naming="bids")
-    entries, _ = find_recordings(tmp_path, Selection(fit_task=["rest"], sessions=["a"]))
-    assert [entry.name for entry in entries] == [
+    inputs, _ = find_recordings(tmp_path, Selection(fit_task=["rest"], sessions=["a"]))
+    assert [file.name for file in inputs] == [
         f"sub-01/ses-a/meg/sub-01_ses-a_task-rest_run-{number}_split-01_meg.fif"
         for number in (2, 10)
     ]
     with mne.use_log_level("error"):
-        assert entries[0].open().n_times == raw.n_times
-    assert derivative(entries[0], Path()).name == "sub-01_ses-a_task-rest_run-2_desc-nica_meg.fif"
+        assert inputs[0].open().n_times == raw.n_times
+    assert derivative(inputs[0], Path()).name == "sub-01_ses-a_task-rest_run-2_desc-nica_meg.fif"
 
 
 def test_mistakes_are_found_before_training(study, monkeypatch):
@@ -186,7 +187,7 @@ def test_mistakes_are_found_before_training(study, monkeypatch):
     assert "does not occur" in run(*RUN, "--classes", "left", "up")
     Path("out/scores.tsv").write_text("mine")
     refused("scores.tsv exists", *RUN)
-    with FileLock("out/.lock"):
+    with FileLock(f"out/{LOCK}"):
         refused("Another run", *RUN)
     mne.io.read_raw(REST).load_data().resample(50).save(REST, overwrite=True)
     assert f"{REST.name}: The sampling rate is 50 Hz" in run(*RUN)
@@ -224,7 +225,7 @@ def test_real_eeg_killed_and_resumed_gives_the_same_results(real_data, tmp_path,
     command = [sys.executable, "-c", "from nica_mne.cli.main import main; main()"]
     finished = {}
     # First while recordings are prepared, then while sources are written.
-    for pattern in ("work/sub-*/*.json", "sub-*/eeg/*.fif"):
+    for pattern in ("work/sub-*/nica-mne-run.json", "sub-*/eeg/*.fif"):
         with subprocess.Popen([*command, "run", "bids", "out", *flags.split()]) as process:
             while len(list(Path("out").glob(pattern))) < 2:
                 assert process.poll() is None

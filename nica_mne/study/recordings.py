@@ -1,10 +1,9 @@
 """A study's recordings, each checked and prepared by a job of its own, and then left on disk."""
 
-import shutil
 import warnings
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import asdict, dataclass, replace
 from functools import partial
 from itertools import compress
@@ -17,18 +16,19 @@ from joblib import effective_n_jobs
 
 from nica_mne import __version__
 from nica_mne.adapters.channels import pick_channels
-from nica_mne.adapters.events import is_event
+from nica_mne.adapters.export import fif_date
+from nica_mne.adapters.marks import is_event
 from nica_mne.adapters.recordings import Recording
 from nica_mne.estimators.jobs import run_batched
-from nica_mne.files.atomic import atomic
-from nica_mne.study.entries import Entry
+from nica_mne.files.atomic import atomic, read_json, write_json
+from nica_mne.files.resume import LEDGER, Ledger, file_hash, fingerprint
 from nica_mne.study.events import read_events
-from nica_mne.study.ledger import digest, fingerprint
-from nica_mne.study.outputs import read_json, write_json
-from nica_mne.study.preparation import changes_samples, check_preparation, mark, prepare
+from nica_mne.study.inputs import InputFile
+from nica_mne.study.preprocessing import check_preparation, mark, preprocess
 from nica_mne.study.settings import Preparation
 
 _PROBES, _PROBE_SAMPLES = 8, 128
+_COPY = "copy"
 
 
 class RecordingError(ValueError):
@@ -36,16 +36,16 @@ class RecordingError(ValueError):
 
 
 @dataclass(frozen=True)
-class Prepared:
+class StudyRecording:
     """A recording that is ready to be opened.
 
     Attributes
     ----------
-    events : Annotations
-        With any BAD rows of its table. Empty unless the entry asks for events.
+    events, marks : Annotations
+        Its events, and the bad spans and joins of their table. Empty unless it is to be decoded.
     bads : list of str
         The channels to be left out, as in this person's other recordings.
-    live : list of str
+    varying : list of str
         The picked channels whose samples vary.
     files : list of Path
         All that is read for it.
@@ -57,11 +57,13 @@ class Prepared:
         The prepared samples; None where the original serves.
     """
 
-    entry: Entry
+    file: InputFile
     steps: Preparation
+    picks: Any
     events: mne.Annotations
+    marks: mne.Annotations
     bads: list[str]
-    live: list[str]
+    varying: list[str]
     files: list[Path]
     orig_format: str
     digest: str = ""
@@ -81,11 +83,11 @@ class Prepared:
 
     def original(self) -> Any:
         """Give the recording as it is on disk, with its bad channels and spans marked."""
-        return mark(self.entry.open(), self.steps, self.bads, self.events[~is_event(self.events)])
+        return mark(self.file.open(), self.steps, self.picks, self.bads, self.marks)
 
 
-def prepare_all(
-    entries: Sequence[Entry],
+def load_recordings(
+    inputs: Sequence[InputFile],
     steps: Preparation,
     folder: Path,
     *,
@@ -93,7 +95,7 @@ def prepare_all(
     label_column: str | None = None,
     known_bads: Mapping[Any, Sequence[str]] | None = None,
     skip: bool = False,
-) -> tuple[list[Prepared], dict[Entry, str]]:
+) -> tuple[list[StudyRecording], dict[InputFile, str]]:
     """Prepare into ``folder`` what is not there yet. Also give why any were skipped.
 
     A channel that is bad, flat or missing in only some of a person's recordings is marked bad in
@@ -101,29 +103,45 @@ def prepare_all(
     model has met get their ``known_bads`` instead.
     """
     check_preparation(steps)
-    skipped: dict[Entry, str] = {}
+    skipped: dict[InputFile, str] = {}
 
-    def attempt(work: Callable[[Any], Prepared], items: Mapping[Entry, Any]) -> list[Prepared]:
+    def attempt(
+        work: Callable[[Any], StudyRecording], items: Mapping[InputFile, Any]
+    ) -> list[StudyRecording]:
         outcomes = run_batched(partial(_attempt, work), [(item,) for item in items.values()])
         results = dict(zip(items, (result for result, _ in outcomes), strict=True))
         skipped.update({e: result for e, result in results.items() if isinstance(result, str)})
-        if skipped and (not skip or len(skipped) == len(entries)):
+        if skipped and (not skip or len(skipped) == len(inputs)):
             first, *others = skipped.values()
             raise RecordingError(first + f" {len(others)} more failed too." * bool(others))
         _warn_once({e.name: notes for e, (_, notes) in zip(items, outcomes, strict=True)})
-        return [result for result in results.values() if isinstance(result, Prepared)]
+        return [result for result in results.values() if isinstance(result, StudyRecording)]
 
-    opened = attempt(partial(_inspect, steps, picks, label_column), {x: x for x in entries})
+    opened = attempt(partial(_inspect, steps, picks, label_column), {x: x for x in inputs})
     people = defaultdict(list)
     for item in opened:
-        people[item.entry.subject].append(item)
+        people[item.file.subject].append(item)
     bads = {subject: _left_out(own) for subject, own in people.items()} | dict(known_bads or {})
-    marked = {item.entry: replace(item, bads=sorted(bads[item.entry.subject])) for item in opened}
-    return attempt(partial(_prepare, picks, folder.absolute()), marked), skipped
+    marked = {item.file: replace(item, bads=sorted(bads[item.file.subject])) for item in opened}
+    return attempt(partial(_cached, folder.absolute()), marked), skipped
+
+
+def has_copies(folder: Path) -> bool:
+    """Tell whether `load_recordings` has left anything in ``folder``."""
+    return any(folder.glob(f"*/{LEDGER}"))
+
+
+def remove_copies(folder: Path) -> None:
+    """Delete what `load_recordings` wrote to ``folder``, and nothing else."""
+    for path in list(folder.glob(f"*/{LEDGER}")):
+        if (ledger := Ledger(path.parent)).files(_COPY):
+            ledger.remove(_COPY)
+            with suppress(OSError):
+                path.parent.rmdir()
 
 
 @contextmanager
-def blaming(entry: Entry) -> Iterator[None]:
+def name_in_errors(file: InputFile) -> Iterator[None]:
     """Name the recording in whatever goes wrong with it; readers raise all kinds of errors."""
     try:
         yield
@@ -132,16 +150,18 @@ def blaming(entry: Entry) -> Iterator[None]:
     except Exception as error:
         plain = isinstance(error, ValueError | OSError | RuntimeError) and str(error)
         cause = " ".join((plain or f"It cannot be read ({error!r})").split())
-        raise RecordingError(f"{entry.name}: {cause.rstrip('.')}.") from error
+        raise RecordingError(f"{file.name}: {cause.rstrip('.')}.") from error
 
 
-def _attempt(work: Callable[[Any], Prepared], item: Any) -> tuple[Prepared | str, list[str]]:
+def _attempt(
+    work: Callable[[Any], StudyRecording], item: Any
+) -> tuple[StudyRecording | str, list[str]]:
     """Give a job's result or why it failed, and its warnings, which a worker would keep."""
     with warnings.catch_warnings(record=True) as caught:
         warnings.simplefilter("always")
         warnings.filterwarnings("ignore", ".*does not conform to MNE naming")
         try:
-            result: Prepared | str = work(item)
+            result: StudyRecording | str = work(item)
         except RecordingError as error:
             result = str(error)
     concerns = (RuntimeWarning, UserWarning)
@@ -158,23 +178,27 @@ def _warn_once(notes: Mapping[str, Sequence[str]]) -> None:
         warnings.warn(f"{first}{more}: {' '.join(note.split())}", stacklevel=1)
 
 
-def _inspect(steps: Preparation, picks: Any, label_column: str | None, entry: Entry) -> Prepared:
+def _inspect(
+    steps: Preparation, picks: Any, label_column: str | None, file: InputFile
+) -> StudyRecording:
     """Read a recording's header and events, which finds most mistakes within moments."""
-    with blaming(entry):
-        events, inst = mne.Annotations([], [], []), entry.open()
-        mark(inst, steps, [], events)
-        live = _live_channels(Recording(inst), picks)
-        if entry.events is not None:
-            events = read_events(inst, entry.events, label_column)
-        named = [*entry.files, *map(Path, filter(None, getattr(inst, "filenames", ())))]
-        found = (x for path in (*named, *entry.companions()) for x in (path, *path.rglob("*")))
+    with name_in_errors(file):
+        events, inst = mne.Annotations([], [], []), file.open()
+        mark(inst, steps, picks, [], events)
+        varying = _varying_channels(Recording(inst), picks)
+        if file.events is not None:
+            events = read_events(inst, file.events, label_column)
+        named = [*file.files, *map(Path, filter(None, getattr(inst, "filenames", ())))]
+        found = (x for path in (*named, *file.sidecars()) for x in (path, *path.rglob("*")))
         files = sorted({path for path in found if path.is_file()})
-    return Prepared(
-        entry, steps, events, inst.info["bads"], live, files, getattr(inst, "orig_format", "")
+    real, stored_as = is_event(events.description), getattr(inst, "orig_format", "")
+    bads = inst.info["bads"]
+    return StudyRecording(
+        file, steps, picks, events[real], events[~real], bads, varying, files, stored_as
     )
 
 
-def _live_channels(recording: Recording, picks: Any) -> list[str]:
+def _varying_channels(recording: Recording, picks: Any) -> list[str]:
     """Name the picked channels that vary within a few short stretches, spread over the time."""
     names = pick_channels([recording], picks)
     starts = np.linspace(0, recording.n_times, _PROBES, endpoint=False, dtype=int)
@@ -185,30 +209,35 @@ def _live_channels(recording: Recording, picks: Any) -> list[str]:
     return list(compress(names, varies))
 
 
-def _left_out(items: Sequence[Prepared]) -> set[str]:
-    live = [set(item.live) for item in items]
-    return (set.union(*live) - set.intersection(*live)).union(*(item.bads for item in items))
+def _left_out(items: Sequence[StudyRecording]) -> set[str]:
+    varying = [set(item.varying) for item in items]
+    return (set.union(*varying) - set.intersection(*varying)).union(*(item.bads for item in items))
 
 
-def _prepare(picks: Any, folder: Path, item: Prepared) -> Prepared:
-    """Prepare a recording, unless its files and the settings are those of the last time."""
-    folder /= f"{item.entry.path.stem}_{fingerprint([item.entry.name, item.entry.events is None])}"
+def _cached(folder: Path, item: StudyRecording) -> StudyRecording:
+    """Preprocess a recording, unless its files and the settings are those of the last time."""
+    folder /= f"{item.file.path.stem}_{fingerprint([item.file.name, item.file.events is None])}"
+    marks = [item.marks.onset.tolist(), item.marks.duration.tolist()]
+    settings = {"bads": item.bads, "marks": marks, "picks": item.picks, "version": __version__}
     stamps = [(path.name, path.stat().st_size, path.stat().st_mtime_ns) for path in item.files]
-    spans = item.events.onset[~is_event(item.events)].tolist()
-    key = fingerprint([stamps, asdict(item.steps), item.bads, spans, picks, __version__])
-    record = read_json(note := folder / f"{key}.json")
-    if not record or (record["copy"] and not (folder / record["copy"]).exists()):
-        shutil.rmtree(folder, ignore_errors=True)
-        with blaming(item.entry):
+    made_from = {"settings": asdict(item.steps) | settings, "inputs": {"files": stamps}}
+    ledger, key = Ledger(folder), fingerprint(made_from)
+    if not ledger.is_done(_COPY, made_from):
+        ledger.remove(_COPY)
+        with name_in_errors(item.file):
             # The warnings of opening it were given when it was inspected.
             with warnings.catch_warnings(action="ignore"):
                 inst = item.original()
-            prepare(inst, item.steps, picks)
-            record = {"digest": fingerprint(sorted(map(digest, item.files))), "copy": None}
-        if changes_samples(item.steps) or inst.preload:
-            record["copy"] = key + ("_epo.fif" if isinstance(inst, mne.BaseEpochs) else "_raw.fif")
+            preprocess(inst, item.steps, item.picks)
+            note = {"digest": fingerprint(sorted(map(file_hash, item.files))), "copy": None}
+        if inst.preload:
+            note["copy"] = key + ("_epo.fif" if isinstance(inst, mne.BaseEpochs) else "_raw.fif")
             inst.info["subject_info"] = None
-            with atomic(folder / record["copy"]) as temporary:
+            if inst.info["meas_date"] != fif_date(inst.info):
+                inst.set_meas_date(None)
+            with atomic(folder / note["copy"]) as temporary:
                 inst.save(temporary, verbose="error")
-        write_json(note, record)
-    return replace(item, digest=record["digest"], copy=record["copy"] and folder / record["copy"])
+        write_json(folder / f"{key}.json", note)
+        ledger.record(_COPY, made_from, folder.glob(f"{key}*"))
+    note = read_json(folder / f"{key}.json")
+    return replace(item, digest=note["digest"], copy=note["copy"] and folder / note["copy"])

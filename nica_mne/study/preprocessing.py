@@ -2,12 +2,15 @@
 
 import warnings
 from collections.abc import Sequence
+from itertools import accumulate, pairwise, product
 from typing import Any
 
 import mne
 import numpy as np
 
+from nica_mne.adapters import edf
 from nica_mne.adapters.channels import listed, pick_channels
+from nica_mne.adapters.marks import is_join
 from nica_mne.adapters.recordings import Recording
 from nica_mne.adapters.reduce import find_good
 from nica_mne.core.stretches import from_mask, indices, lengths
@@ -28,32 +31,36 @@ def check_preparation(steps: Preparation) -> None:
         raise ValueError(f"--resample {steps.resample:g} keeps nothing above {nyquist:g} Hz.")
 
 
-def changes_samples(steps: Preparation) -> bool:
-    """Tell whether there is more to do than `mark`."""
-    return any((steps.l_freq, steps.h_freq, steps.notch, steps.resample, steps.reference))
-
-
-def mark(inst: Any, steps: Preparation, bads: Sequence[str], spans: mne.Annotations) -> Any:
-    """Mark bad channels and spans, and place the sensors. ``bads`` may name absent channels."""
+def mark(
+    inst: Any, steps: Preparation, picks: Any, bads: Sequence[str], marks: mne.Annotations
+) -> Any:
+    """Mark bad channels, bad spans and joins, and place the sensors. ``bads`` may be absent."""
     if absent := [name for name in steps.bads or () if name not in inst.ch_names]:
         raise ValueError(f"--bads names channels that it lacks: {listed(absent)}.")
     marked = {*inst.info["bads"], *(steps.bads or ()), *bads}
     inst.info["bads"] = [name for name in inst.ch_names if name in marked]
-    if len(spans):
-        inst.annotations.append(spans.onset + inst.first_time, spans.duration, spans.description)
+    if isinstance(inst, mne.io.BaseRaw):
+        inst.annotations.append(marks.onset + inst.first_time, marks.duration, marks.description)
+        # MNE's filters stop only at EDGE, and its trials only at BAD, as in concatenate_raws.
+        known = {(start, text.upper()[:3]) for start, _, text in Recording(inst).notes()}
+        for join, text in product(_joins(inst), ("BAD boundary", "EDGE boundary")):
+            if (join, text[:3]) not in known:
+                inst.annotations.append(inst.first_time + join / inst.info["sfreq"], 0, text)
+        edf.widen_band(inst, pick_channels([Recording(inst)], picks))
     if steps.montage is not None:
         _place(inst, steps.montage)
     return inst
 
 
-def prepare(inst: Any, steps: Preparation, picks: Any) -> None:
-    """Read every sample of a marked recording, and change them in place as ``steps`` asks."""
-    if changes_samples(steps):
+def preprocess(inst: Any, steps: Preparation, picks: Any) -> None:
+    """Read every sample of a marked recording. To change them in place, it is loaded."""
+    changes = any((steps.l_freq, steps.h_freq, steps.notch, steps.resample, steps.reference))
+    if changes or (isinstance(inst, mne.io.BaseRaw) and edf.slow_channels(inst).any()):
         inst.load_data()
     recording = Recording(inst)
     picked = pick_channels([recording], picks)
     good = find_good(recording, picked)
-    if not changes_samples(steps):
+    if not changes:
         return
     # The model's own channels are filtered also where MNE would pass them by, as parcels are.
     usual = dict.fromkeys(("meg", "ref_meg", "eeg", "csd", "seeg", "ecog", "dbs", "fnirs"), True)
@@ -72,10 +79,35 @@ def prepare(inst: Any, steps: Preparation, picks: Any) -> None:
     if any(edges := _edges_to_filter(inst.info, steps)):
         inst.filter(*edges, picks=rows)
     if steps.resample:
-        with warnings.catch_warnings():
-            # Events are read before this.
-            warnings.filterwarnings("ignore", "Resampling of the stim")
-            inst.resample(steps.resample)
+        _resample(inst, steps.resample, rows)
+
+
+def _joins(raw: mne.io.BaseRaw) -> list[int]:
+    """Give the first sample after each join."""
+    starts = {int(start) for start, _, text in Recording(raw).notes() if is_join(text)}
+    return sorted(starts - {0, raw.n_times})
+
+
+def _resample(inst: Any, sfreq: float, rows: np.ndarray) -> None:
+    """Resample. The step at each join is taken out meanwhile, as it would ring on both sides."""
+    joins = _joins(inst) if isinstance(inst, mne.io.BaseRaw) else []
+    ratio = sfreq / inst.info["sfreq"]
+    jumps = [np.diff(inst.get_data(rows, join - 1, join + 1)) for join in joins]
+    offsets = list(accumulate(jumps))
+
+    def shift(starts: list[int], sign: int) -> None:
+        for (start, stop), offset in zip(pairwise([*starts, inst.n_times]), offsets, strict=True):
+            if start < stop:
+                inst[rows, start:stop] = inst.get_data(rows, start, stop) + sign * offset
+
+    if joins:
+        shift(joins, -1)
+    with warnings.catch_warnings():
+        # Events are read before this.
+        warnings.filterwarnings("ignore", "Resampling of the stim")
+        inst.resample(sfreq)
+    if joins:
+        shift([round(join * ratio) for join in joins], 1)
 
 
 def _guard_gaps(raw: mne.io.BaseRaw, recording: Recording, good: np.ndarray) -> None:

@@ -9,38 +9,38 @@ from typing import Any
 
 from nica_mne.adapters.channels import listed
 from nica_mne.study import models
-from nica_mne.study.entries import Entry
-from nica_mne.study.prepared import Prepared, blaming, prepare_all
-from nica_mne.study.settings import Applying, Preparation, Workers, flag
-from nica_mne.study.workers import working
+from nica_mne.study.inputs import InputFile
+from nica_mne.study.recordings import StudyRecording, load_recordings, name_in_errors
+from nica_mne.study.settings import InputOptions, Preparation, Workers, flag
+from nica_mne.study.workers import use_workers
 
 
 @contextmanager
-def prepared_for(
+def recordings_for(
     model: Any,
-    entries: Sequence[Entry],
+    inputs: Sequence[InputFile],
     preparation: Preparation,
-    applying: Applying,
+    options: InputOptions,
     workers: Workers,
     label_column: str | None = None,
-) -> Iterator[list[Prepared]]:
+) -> Iterator[list[StudyRecording]]:
     """Give recordings that the model accepts. Their copies, and the workers, last as long."""
-    steps = preparation_of(model, preparation, applying.prepared)
-    entries = _identify(model, entries, applying.add_subjects)
+    steps = preparation_of(model, preparation, options.prepared)
+    inputs = _identify(model, inputs, options.add_subjects)
     # A cluster's workers cannot see this computer's temporary folder.
     shared = Path.cwd() if workers.scheduler else None
-    with TemporaryDirectory(prefix="nica-mne-work-", dir=shared) as folder, working(workers):
-        items, _ = prepare_all(
-            entries,
+    with TemporaryDirectory(prefix="nica-mne-work-", dir=shared) as folder, use_workers(workers):
+        items, _ = load_recordings(
+            inputs,
             steps,
             Path(folder),
             picks=model.picks,
             label_column=label_column,
-            known_bads=_known_bads(model, entries),
+            known_bads=_known_bads(model, inputs),
         )
-        models.add_newcomers(model, items)
+        models.add_new_subjects(model, items)
         for item in items:
-            with blaming(item.entry):
+            with name_in_errors(item.file):
                 subject = models.subject_for(model, item)
                 model.check_recording(item.open(), subject=subject)
         yield items
@@ -62,25 +62,25 @@ def preparation_of(model: Any, given: Preparation, already: bool) -> Preparation
     return Preparation() if already else given
 
 
-def _known_bads(model: Any, entries: Sequence[Entry]) -> dict[Any, list[str]]:
-    """Give the channels that were bad at the fit, for the people of these entries."""
+def _known_bads(model: Any, inputs: Sequence[InputFile]) -> dict[Any, list[str]]:
+    """Give the channels that were bad at the fit, for the people of these inputs."""
     stored = (model.preparation_ or {}).get("bads_by_person", [[]] * len(model.subjects_ or [0]))
     if model.subjects_ is None:
-        return {entry.subject: stored[0] for entry in entries}
+        return {file.subject: stored[0] for file in inputs}
     return dict(zip(model.subjects_, stored, strict=False))
 
 
-def _identify(model: Any, entries: Sequence[Entry], add: bool) -> list[Entry]:
+def _identify(model: Any, inputs: Sequence[InputFile], add: bool) -> list[InputFile]:
     """Spell people as a group model does. Unless they are to be added, it must know them."""
     if model.subjects_ is None:
-        return list(entries)
+        return list(inputs)
     known = {str(subject): subject for subject in model.subjects_}
-    for entry in entries:
-        if entry.subject is None:
+    for file in inputs:
+        if file.subject is None:
             raise ValueError(f"Say with --subjects whose data these are: {listed(list(known))}.")
-        if entry.subject not in known and not add:
+        if file.subject not in known and not add:
             raise ValueError(
-                f"The model knows {listed(list(known))}, but not {entry.subject!r}. To align "
+                f"The model knows {listed(list(known))}, but not {file.subject!r}. To align "
                 "someone new on their own recordings, add --add-subjects."
             )
-    return [replace(entry, subject=known.get(entry.subject, entry.subject)) for entry in entries]
+    return [replace(file, subject=known.get(file.subject, file.subject)) for file in inputs]

@@ -13,9 +13,9 @@ from nica_mne.decoding.baselines import FITTED, FROM_SENSORS
 from nica_mne.decoding.results import Comparison
 from nica_mne.decoding.trials import gather
 from nica_mne.decoding.validation import Options, Validation
-from nica_mne.study.events import tally
+from nica_mne.study.events import count_names
 from nica_mne.study.models import check_distinct, fit_data
-from nica_mne.study.prepared import Prepared
+from nica_mne.study.recordings import StudyRecording
 from nica_mne.study.settings import Epoching, Scoring
 from nica_mne.study.trials import cut_trials
 
@@ -36,14 +36,16 @@ def check_scoring(scoring: Scoring, has_fit_data: bool) -> tuple[list[str], dict
     return list(dict.fromkeys(x for name in scoring.baselines for x in known[_key(name)])), options
 
 
-class Task:
+class DecodingTask:
     """Trials that are known to split into folds, which `run` checks before it trains."""
 
-    def __init__(self, items: Sequence[Prepared], epoching: Epoching, scoring: Scoring) -> None:
+    def __init__(
+        self, items: Sequence[StudyRecording], epoching: Epoching, scoring: Scoring
+    ) -> None:
         check_distinct(items)
         self.items, self.epochs = map(list, zip(*cut_trials(items, epoching), strict=True))
         self._scoring = scoring
-        people = [item.entry.subject for item in self.items]
+        people = [item.file.subject for item in self.items]
         self._subjects = None if None in people else people
         self._trials = gather(self.epochs, None, scoring.groups, self._subjects)
         baselines, options = check_scoring(scoring, True)
@@ -54,9 +56,9 @@ class Task:
     def __str__(self) -> str:
         trials, first = self._trials, self.epochs[0]
         names = trials.classes[trials.labels].tolist()
-        return f"{len(names)} trials from {first.tmin:g} to {first.tmax:g} s: {tally(names)}"
+        return f"{len(names)} trials from {first.tmin:g} to {first.tmax:g} s: {count_names(names)}"
 
-    def compare(self, model: Any, fit_on: Sequence[Prepared]) -> Comparison:
+    def compare(self, model: Any, fit_on: Sequence[StudyRecording]) -> Comparison:
         """Decode from the model's sources, beside the baselines."""
         baselines, options = check_scoring(self._scoring, bool(fit_on))
         if set(baselines) & set(FITTED):
@@ -75,7 +77,7 @@ class Task:
             for item, epochs in zip(self.items, self.epochs, strict=True)
         ]
         columns = {
-            "recording": np.array([item.entry.name for item in self.items])[runs],
+            "recording": np.array([item.file.name for item in self.items])[runs],
             "onset": np.concatenate(onsets).round(6),
             "fold": first.folds,
             "class": first.labels,

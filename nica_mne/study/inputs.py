@@ -12,7 +12,7 @@ import mne
 
 
 @dataclass(frozen=True)
-class Entry:
+class InputFile:
     """One recording on disk.
 
     Attributes
@@ -35,19 +35,25 @@ class Entry:
         """Give Raw, left on disk where the format allows, or Epochs."""
         if not self.path.exists():
             raise FileNotFoundError("There is no such file.")
-        kind = mne.what(self.path) if self.path.name.endswith((".fif", ".fif.gz")) else "raw"
+        is_fif = self.path.name.lower().endswith((".fif", ".fif.gz"))
+        kind = mne.what(self.path) if is_fif else "raw"
         if kind == "epochs":
             return mne.read_epochs(self.path)
-        if kind not in ("raw", "unknown"):
-            raise ValueError(f"It holds {kind} data, and must hold Raw or Epochs.")
+        # A file recorded with active shielding is read with MNE's warning, as mne-bids reads it.
+        # mne.what takes it for another kind.
+        options = {"allow_maxshield": True} if is_fif else {}
         with warnings.catch_warnings():
             warnings.filterwarnings("error", "Invalid tag with only")
             try:
-                return mne.io.read_raw(self.path)
+                return mne.io.read_raw(self.path, **options)
             except RuntimeWarning as warning:
                 raise ValueError(f"The file is cut short ({warning})") from warning
+            except ValueError as error:
+                if kind in ("raw", "unknown"):
+                    raise
+                raise ValueError(f"It holds {kind} data, and must hold Raw or Epochs.") from error
 
-    def companions(self) -> list[Path]:
+    def sidecars(self) -> list[Path]:
         """Name the files that are read with it, other than those of its samples."""
         return [self.path.with_suffix(".vmrk")]
 
@@ -57,9 +63,9 @@ class Entry:
         return [self.path, self.events] if isinstance(self.events, Path) else [self.path]
 
 
-def list_entries(
+def list_inputs(
     files: Sequence[Path], subjects: Sequence[str] | None, events: Sequence[str] | None = None
-) -> list[Entry]:
+) -> list[InputFile]:
     """Pair files with people and sources of events, given once or for each.
 
     Without ``subjects``, people are read from names that all begin as BIDS names do.
@@ -67,7 +73,7 @@ def list_entries(
     if not files:
         raise ValueError("Name at least one recording.")
     paths = [path.expanduser().absolute() for path in files]
-    if twice := [path for path, count in Counter(paths).items() if count > 1]:
+    if twice := [path for path, count in Counter(map(Path.resolve, paths)).items() if count > 1]:
         raise ValueError(f"{twice[0]} is given twice.")
     found = [re.match(r"sub-([a-zA-Z0-9+]+)[_.]", path.name) for path in paths]
     named = [match[1] for match in found if match]
@@ -80,7 +86,7 @@ def list_entries(
             f"--events names one table for {len(paths)} recordings: name one for each."
         )
     columns = map(str, files), paths, people, _for_each("--events", sources, paths)
-    return [Entry(*row) for row in zip(*columns, strict=True)]
+    return [InputFile(*row) for row in zip(*columns, strict=True)]
 
 
 def _source(text: str) -> str | Path:
