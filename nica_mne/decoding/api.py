@@ -94,10 +94,10 @@ def compare(
             own = {"aux": fit_aux} if name == "linear form" and was_given_aux(first) else {}
             baseline.fit(fit_on, subjects=fit_subjects, **own)
             _add_people(baseline, validation)
-            results[name] = _decode(baseline, validation, permute=False)
+            results[name] = _decode(baseline, validation, permute=False, cleaner=first)
     if plain := [name for name in chosen if name in FROM_SENSORS]:
         sensors = sensor_signals(
-            validation.trials, _sensor_picks(first, validation), validation.options.n_jobs
+            validation.trials, _sensor_picks(first, validation), validation.options.n_jobs, first
         )
         for name in plain:
             results[name] = validation.run(
@@ -109,10 +109,12 @@ def compare(
     return Comparison(results)
 
 
-def _decode(model: BaseICA, validation: Validation, permute: bool) -> Decoding:
+def _decode(
+    model: BaseICA, validation: Validation, permute: bool, cleaner: BaseICA | None = None
+) -> Decoding:
     trials, n_jobs = validation.trials, validation.options.n_jobs
     validation.check_size(model.n_components_)
-    features = validation.features(source_signals(model, trials, n_jobs))
+    features = validation.features(source_signals(model, trials, n_jobs, cleaner))
     return validation.run(features, transductive=has_seen(model, trials, n_jobs), permute=permute)
 
 

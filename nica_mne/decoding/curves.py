@@ -86,7 +86,7 @@ def learning_curve(
 def _prepare(
     model: Any, epochs: Any, y: Any, groups: Any, subjects: Any, options: dict[str, Any]
 ) -> tuple[Validation, Signals, bool]:
-    model, trials = unwrap(model), gather(epochs, y, groups, subjects)
-    validation = Validation(trials, Options(**options), model.sfreq_)
-    n_jobs = validation.options.n_jobs
+    model = unwrap(model)
+    validation = Validation(gather(epochs, y, groups, subjects), Options(**options), model.sfreq_)
+    trials, n_jobs = validation.trials, validation.options.n_jobs
     return validation, source_signals(model, trials, n_jobs), has_seen(model, trials, n_jobs)

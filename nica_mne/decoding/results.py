@@ -14,7 +14,8 @@ from nica_mne.viz import decoding as viz
 
 def balanced_accuracy(labels: np.ndarray, predictions: np.ndarray) -> float:
     """Give the mean recall of the classes that occur in ``labels``."""
-    return float(_weights(labels) @ (labels == predictions))
+    codes = np.unique(labels, return_inverse=True)[1]
+    return float(np.mean(np.bincount(codes, labels == predictions) / np.bincount(codes)))
 
 
 def _weights(labels: np.ndarray) -> np.ndarray:

@@ -49,15 +49,30 @@ def unwrap(model: Any) -> BaseICA:
     return model
 
 
-def source_signals(model: BaseICA, trials: Trials, n_jobs: int | None) -> Signals:
-    """Give the model's sources, unless its fit was told these trials' labels."""
-    inputs = _inputs(model, trials)
+def kept_components(model: BaseICA) -> np.ndarray:
+    """List the components that ``model.exclude`` leaves."""
+    kept = np.setdiff1d(np.arange(model.n_components_), model.exclude)
+    if not len(kept):
+        raise ValueError("model.exclude lists every component, so nothing is left to decode.")
+    return kept
+
+
+def source_signals(
+    model: BaseICA, trials: Trials, n_jobs: int | None, cleaner: BaseICA | None = None
+) -> Signals:
+    """Give the sources that the model does not exclude, unless its fit was told the labels.
+
+    What ``cleaner`` excludes is first removed from the trials.
+    """
+    inputs, kept = _inputs(model, trials), kept_components(model)
     model.check_labels(inputs, trials.labels)
 
-    def read(recording: Recording, subject: Any) -> np.ndarray:
-        return model.transform(recording, subject=subject).astype(np.float32)
+    def read(recording: Recording, subject: Any, whose: Any) -> np.ndarray:
+        sources = model.transform(_cleaned(cleaner, recording, whose), subject=subject)
+        return sources.astype(np.float32)[:, kept]
 
-    return Signals(read, inputs, _readers(trials, n_jobs))
+    jobs = [(*job, whose) for job, whose in zip(inputs, _subjects(cleaner, trials), strict=True)]
+    return Signals(read, jobs, _readers(trials, n_jobs))
 
 
 def has_seen(model: BaseICA, trials: Trials, n_jobs: int | None) -> bool:
@@ -69,30 +84,53 @@ def has_seen(model: BaseICA, trials: Trials, n_jobs: int | None) -> bool:
     return any(run_batched(seen, _inputs(model, trials), _readers(trials, n_jobs)))
 
 
-def sensor_signals(trials: Trials, picks: Any, n_jobs: int | None) -> Signals:
-    """Give the good sensors, scaled by type; those of several people are aligned for each."""
+def sensor_signals(trials: Trials, picks: Any, n_jobs: int | None, cleaner: BaseICA) -> Signals:
+    """Give the good sensors, scaled by type; those of several people are aligned for each.
+
+    What ``cleaner`` excludes is removed from them.
+    """
     subjects, n_jobs = trials.subjects or [0] * len(trials.recordings), _readers(trials, n_jobs)
     people: dict[Any, list[Recording]] = {subject: [] for subject in subjects}
     for recording, subject in zip(trials.recordings, subjects, strict=True):
         people[subject].append(recording)
     found = survey_people(list(people.values()), picks, True, n_jobs)
     surveys = dict(zip(people, found, strict=True))
-    read = partial(_read_sensors, shared_channels(found) if len(found) > 1 else None)
-    jobs = [(r, surveys[subject]) for r, subject in zip(trials.recordings, subjects, strict=True)]
+    read = partial(_read_sensors, shared_channels(found) if len(found) > 1 else None, cleaner)
+    own = [surveys[subject] for subject in subjects]
+    jobs = list(zip(trials.recordings, own, _subjects(cleaner, trials), strict=True))
     return Signals(read, jobs, n_jobs)
 
 
-def _read_sensors(channels: list[str] | None, recording: Recording, found: Survey) -> np.ndarray:
-    sensors = found.sensors
+def _read_sensors(
+    channels: list[str] | None, cleaner: BaseICA, recording: Recording, found: Survey, subject: Any
+) -> np.ndarray:
+    sensors, recording = found.sensors, _cleaned(cleaner, recording, subject)
     filters = np.diag(1 / sensors.scale) if channels is None else found.aligner(channels)
     chunks = [y.astype(np.float32) for _, y in sensors.project(recording, sensors.names, filters)]
     return to_array(recording, np.concatenate(chunks))
 
 
+def _cleaned(model: BaseICA | None, recording: Recording, subject: Any) -> Recording:
+    """Give a copy of the trials without the components that the model excludes."""
+    if model is None or not model.exclude:
+        return recording
+    if recording.inst is None:
+        rows = np.arange(len(recording.names))
+        data = to_array(recording, recording.read(rows, 0, recording.n_times).T)
+    else:
+        data = recording.inst.copy()
+    return Recording(model.apply(data, subject=subject, verbose="error"))
+
+
+def _subjects(model: BaseICA | None, trials: Trials) -> list[Any]:
+    """Give the ``subject`` under which the model takes each recording."""
+    if model is None or trials.subjects is None or model.subjects_ is None:
+        return [None] * len(trials.recordings)
+    return trials.subjects
+
+
 def _inputs(model: BaseICA, trials: Trials) -> list[tuple[Recording, Any]]:
-    if trials.subjects is None or model.subjects_ is None:
-        return [(recording, None) for recording in trials.recordings]
-    return list(zip(trials.recordings, trials.subjects, strict=True))
+    return list(zip(trials.recordings, _subjects(model, trials), strict=True))
 
 
 def _readers(trials: Trials, n_jobs: int | None) -> int | None:

@@ -1,4 +1,4 @@
-"""Folds that do not leak, and permutations that respect blocks."""
+"""Folds that do not leak."""
 
 import warnings
 from typing import NamedTuple
@@ -54,53 +54,9 @@ def make_folds(
         if all(len(np.unique(trials.labels[fold.train])) == len(trials.classes) for fold in folds):
             return folds
     raise NoValidSplitError(
-        "No valid split exists: once trials that overlap the test trials are left out, some fold "
-        "has no training trial of a class. Use shorter or more trials."
+        "No valid split exists: once trials that share samples with the test trials are left out, "
+        "some fold has no training trial of a class. Use trials that overlap less, or more trials."
     )
-
-
-def permute_blocks(trials: Trials, folds: list[Fold], rng: np.random.Generator) -> np.ndarray:
-    """Give labels in which whole blocks have traded classes, within each fold and person.
-
-    The folds were chosen for the true labels, so what guided that choice is kept: each fold's mix
-    of classes and, between contiguous folds, a change of class.
-    """
-    labels, units, people = trials.labels.copy(), _design_blocks(trials), trials.people
-    if trials.groups is not None and is_constant(labels, trials.groups):
-        units = trials.groups
-    if is_constant(labels, people):
-        units, people = people, np.zeros_like(people)
-    last = -1
-    for fold in folds:
-        for person in np.unique(people[fold.test]):
-            own = fold.test[people[fold.test] == person]
-            _, first, unit = np.unique(units[own], return_index=True, return_inverse=True)
-            drawn = rng.permutation(labels[own[first]])
-            if trials.groups is None:
-                swap = (drawn != last).argmax()
-                drawn[[0, swap]] = drawn[[swap, 0]]
-                drawn[1:] = rng.permutation(drawn[1:])
-                last = drawn[-1]
-            labels[own] = drawn[unit]
-    return labels
-
-
-def _design_blocks(trials: Trials) -> np.ndarray:
-    """Number the blocks as they were planned: two of one class in a row look like a single one.
-
-    Series are cut to the length that divides them all. They are cut to single trials only if many
-    are single, as in a random order; otherwise their lengths just vary.
-    """
-    sizes = np.bincount(trials.blocks)
-    size = np.gcd.reduce(sizes)
-    if size == 1 and (sizes == 1).mean() < 1 / 3:
-        return trials.blocks
-    return np.argsort(trials.order) // size
-
-
-def is_constant(labels: np.ndarray, within: np.ndarray) -> bool:
-    """Tell whether each value of ``within`` has just one label."""
-    return len(np.unique(within * (labels.max() + 1) + labels)) == len(np.unique(within))
 
 
 def _contiguous(counts: np.ndarray, n_folds: int) -> list[np.ndarray]:
@@ -141,7 +97,9 @@ def _grouped(
 
 
 def _purged(trials: Trials, train: np.ndarray, test: np.ndarray) -> Fold:
-    when = trials.onsets + trials.runs * (np.ptp(trials.onsets) + 2)
+    """Leave out the training trials that share samples with a test trial."""
+    copied = trials.copies[::-1][np.isin(trials.copies, test)]
+    train, when = train[~np.isin(train, copied)], trials.times
     tested = np.sort(when[test])
     after = np.searchsorted(tested, when[train])
     neighbours = tested[np.clip([after - 1, after], 0, len(tested) - 1)]

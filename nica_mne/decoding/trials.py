@@ -1,7 +1,7 @@
 """Labelled trials from one or several recordings, and where each lies in time."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
@@ -28,8 +28,12 @@ class Trials:
         One a recording.
     groups : ndarray of int | None
         What a fold must not split; None for folds that are contiguous in time.
+    timelines : ndarray of int
+        The run on whose timeline the trial lies: its own, or one with which it shares samples.
     onsets : ndarray
-        Within the run, in units of a trial's length: trials under 1 apart overlap.
+        On that timeline, in units of a trial's length: trials under 1 apart overlap.
+    copies : ndarray of int, shape (2, n_pairs)
+        Pairs of trials that share samples, though their events do not say so.
     """
 
     recordings: Sequence[Recording]
@@ -38,7 +42,9 @@ class Trials:
     runs: np.ndarray
     subjects: list[Any] | None
     groups: np.ndarray | None
+    timelines: np.ndarray
     onsets: np.ndarray
+    copies: np.ndarray = field(default_factory=lambda: np.empty((2, 0), int))
 
     @property
     def people(self) -> np.ndarray:
@@ -48,13 +54,19 @@ class Trials:
     @property
     def order(self) -> np.ndarray:
         """The trials in order of time."""
-        return np.lexsort((self.onsets, self.runs))
+        return np.lexsort((self.onsets, self.timelines))
+
+    @property
+    def times(self) -> np.ndarray:
+        """The onsets, with all timelines laid end to end."""
+        return self.onsets + self.timelines * (np.ptp(self.onsets) + 2)
 
     @property
     def blocks(self) -> np.ndarray:
         """Each trial's block, numbered in time: a series of trials with one label, in one run."""
         order = self.order
-        keys = np.array([self.labels, self.runs, self.runs if self.groups is None else self.groups])
+        groups = self.timelines if self.groups is None else self.groups
+        keys = np.array([self.labels, self.timelines, groups])
         blocks = np.empty(len(order), int)
         blocks[order] = np.r_[0, np.cumsum(np.diff(keys[:, order]).any(axis=0))]
         return blocks
@@ -97,7 +109,7 @@ def gather(epochs: Any, y: Any, groups: Any, subjects: Any) -> Trials:
     if groups is not None:
         groups = _number(_per_trial("groups", groups, recordings, runs))
     onsets = np.concatenate([_onsets(recording) for recording in recordings])
-    return Trials(recordings, classes, labels, runs, subjects, groups, onsets)
+    return Trials(recordings, classes, labels, runs, subjects, groups, runs, onsets)
 
 
 def _number(values: Any) -> np.ndarray:
@@ -142,4 +154,4 @@ def _onsets(recording: Recording) -> np.ndarray:
     if np.ptp(samples) < max(len(samples), len(recording.inst.drop_log)):
         return samples.astype(float)
     duration = (recording.epoch_length - 1e-3) / recording.info["sfreq"]
-    return samples / event_rate(recording.inst) / duration
+    return (samples / event_rate(recording.inst) + recording.inst.tmin) / duration

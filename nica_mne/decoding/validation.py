@@ -7,19 +7,21 @@ from functools import partial
 from typing import Any, Literal
 
 import numpy as np
+import pandas as pd
 
 from nica_mne.core.stretches import spread
 from nica_mne.decoding.baselines import FoldFeatures, covariance_features
 from nica_mne.decoding.features import KINDS, Features
-from nica_mne.decoding.results import Decoding, balanced_accuracy
-from nica_mne.decoding.signals import Signals
-from nica_mne.decoding.splits import (
-    Fold,
-    NoValidSplitError,
+from nica_mne.decoding.permutations import (
+    has_few_blocks,
     is_constant,
-    make_folds,
     permute_blocks,
+    permute_freely,
 )
+from nica_mne.decoding.results import Decoding, balanced_accuracy
+from nica_mne.decoding.sharing import join_shared
+from nica_mne.decoding.signals import Signals
+from nica_mne.decoding.splits import Fold, NoValidSplitError, make_folds
 from nica_mne.decoding.svm import FoldSVM, standardise
 from nica_mne.decoding.trials import Trials
 from nica_mne.estimators.arguments import (
@@ -31,8 +33,10 @@ from nica_mne.estimators.arguments import (
 from nica_mne.estimators.jobs import run_batched
 
 MOST_VALUES = 2**31
-_BLOCK_DESIGN, _USUAL_PERMUTATIONS = 3, 199
+_BLOCK_DESIGN, _USUAL_PERMUTATIONS, _ALL_PERMUTATIONS = 3, 199, 255
 _LABELLINGS_A_JOB = 50
+Split = tuple[Fold, list[Fold]]
+"""A fold, and the inner folds of its training trials."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -81,6 +85,7 @@ class Validation:
     """The folds are made once, so that all that is scored here compares."""
 
     def __init__(self, trials: Trials, options: Options, sfreq: float | None = None) -> None:
+        trials = join_shared(trials)
         self.trials, self.options = trials, options
         self.folds = make_folds(trials, options.n_folds)
         info = trials.recordings[0].info
@@ -126,18 +131,18 @@ class Validation:
     ) -> Decoding:
         """Cross-validate. Only features that ignore the labels may be tested by ``permute``."""
         trials, folds = self.trials, folds or self.folds
-        rng = generator(self.options.random_state)
-        count = self._n_permutations() if permute else 0
-        permuted = (permute_blocks(trials, self.folds, rng) for _ in range(count))
-        labels = np.array([trials.labels, *permuted])
-        batches = [slice(i, i + _LABELLINGS_A_JOB) for i in range(0, count + 1, _LABELLINGS_A_JOB)]
-        splits = [(fold, self._inner(fold)) for fold in folds]
-        jobs = [(*split, batch) for batch in batches for split in splits]
+        labels = np.array([trials.labels, *(self._permuted() if permute else ())])
+        # Labellings that differ only in the names of the classes have the same score.
+        patterns = [pd.factorize(own)[0].tobytes() for own in labels]
+        distinct, same = np.unique(pd.factorize(np.array(patterns, object))[0], True, True)[1:]
+        labels = labels[distinct]
+        jobs = self._jobs(labels, folds)
         work = partial(_run_fold, features, labels, self.options.C)
         outcomes = run_batched(work, jobs, self.options.n_jobs)
         predicted, fold_of = np.empty_like(labels), np.empty_like(trials.labels)
-        for (fold, _, batch), (guesses, _) in zip(jobs, outcomes, strict=True):
-            predicted[batch, fold.test] = guesses
+        for (fold, _, rows), (guesses, _) in zip(jobs, outcomes, strict=True):
+            predicted[np.ix_(rows, fold.test)] = guesses
+        scores = np.array(list(map(balanced_accuracy, labels, predicted)))
         for i, fold in enumerate(folds):
             fold_of[fold.test] = i
         subjects = (
@@ -149,8 +154,8 @@ class Validation:
             folds=fold_of,
             blocks=trials.blocks,
             subjects=subjects,
-            chosen=[chosen[0] for _, chosen in outcomes[: len(folds)]],
-            null_scores=np.array(list(map(balanced_accuracy, labels[1:], predicted[1:]))),
+            chosen=[out[1][0] for job, out in zip(jobs, outcomes, strict=True) if job[2][0] == 0],
+            null_scores=scores[same[1:]],
             transductive=transductive,
         )
 
@@ -166,18 +171,51 @@ class Validation:
             folds.append(Fold(np.sort(np.concatenate(kept)), test))
         return folds
 
-    def _n_permutations(self) -> int:
+    def _permuted(self) -> list[np.ndarray]:
+        """Give the labels of the permutation test; none where it is not wanted."""
+        trials, rng = self.trials, generator(self.options.random_state)
         if self.options.n_permutations != "auto":
-            return int(self.options.n_permutations)
-        blocks = self.trials.blocks
-        return _USUAL_PERMUTATIONS if len(blocks) >= _BLOCK_DESIGN * (blocks.max() + 1) else 0
+            count = all_up_to = int(self.options.n_permutations)
+        elif len(trials.labels) >= _BLOCK_DESIGN * (trials.blocks.max() + 1):
+            count, all_up_to = _USUAL_PERMUTATIONS, _ALL_PERMUTATIONS
+        else:
+            return []
+        if has_few_blocks(trials):
+            return permute_freely(trials, count, all_up_to, rng)
+        return [permute_blocks(trials, self.folds, rng) for _ in range(count)]
 
-    def _inner(self, fold: Fold) -> list[Fold]:
-        """Split the training trials as the whole was split, else by blocks, else not at all."""
-        for trials in (self.trials, replace(self.trials, groups=None)):
-            with suppress(NoValidSplitError):
-                return make_folds(trials, 4, among=fold.train)
+    def _jobs(
+        self, labels: np.ndarray, folds: Sequence[Fold]
+    ) -> list[tuple[Fold, list[Fold], list[int]]]:
+        """List each split with a batch of the rows of ``labels`` that use it."""
+        true = [(fold, _inner(self.trials, fold)) for fold in folds]
+        anew = len(labels) > 1 and has_few_blocks(self.trials)
+        users: dict[Any, tuple[Split, list[int]]] = {}
+        for row, own in enumerate(labels):
+            for split in (self._splits(own) or true) if row and anew else true:
+                key = tuple(x.test.tobytes() for x in (split[0], *split[1])) if anew else id(split)
+                users.setdefault(key, (split, []))[1].append(row)
+        return [
+            (*split, rows[start : start + _LABELLINGS_A_JOB])
+            for split, rows in users.values()
+            for start in range(0, len(rows), _LABELLINGS_A_JOB)
+        ]
+
+    def _splits(self, labels: np.ndarray) -> list[Split]:
+        """Split the trials as if these labels were the true ones; nothing if they allow none."""
+        trials = replace(self.trials, labels=labels)
+        with suppress(NoValidSplitError):
+            folds = make_folds(trials, self.options.n_folds)
+            return [(fold, _inner(trials, fold)) for fold in folds]
         return []
+
+
+def _inner(trials: Trials, fold: Fold) -> list[Fold]:
+    """Split the training trials as the whole was split, else by blocks, else not at all."""
+    for own in (trials, replace(trials, groups=None)):
+        with suppress(NoValidSplitError):
+            return make_folds(own, 4, among=fold.train)
+    return []
 
 
 def _people_to_standardise(trials: Trials) -> list[np.ndarray]:
@@ -201,8 +239,13 @@ def _fixed(kinds: dict[str, np.ndarray], *_: np.ndarray) -> dict[str, np.ndarray
 
 
 def _run_fold(
-    features: FoldFeatures, labels: np.ndarray, C: Any, fold: Fold, inner: list[Fold], batch: slice
+    features: FoldFeatures,
+    labels: np.ndarray,
+    C: Any,
+    fold: Fold,
+    inner: list[Fold],
+    rows: list[int],
 ) -> tuple[np.ndarray, list[tuple[str, float]]]:
-    """Predict a fold under a batch of the labellings, of which the first is the true one."""
+    """Predict a fold under some rows of ``labels``, whose first row is the true one."""
     svm = FoldSVM(features(fold.train, labels[0]), fold, inner, None if C == "auto" else float(C))
-    return svm.predict(labels[batch])
+    return svm.predict(labels[rows])

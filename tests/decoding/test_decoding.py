@@ -17,7 +17,8 @@ from sklearn.svm import LinearSVC
 
 import nica_mne as nica
 from nica_mne.decoding.features import Features
-from nica_mne.decoding.splits import Fold, NoValidSplitError, make_folds, permute_blocks
+from nica_mne.decoding.permutations import permute_blocks
+from nica_mne.decoding.splits import Fold, NoValidSplitError, make_folds
 from nica_mne.decoding.svm import Design
 from nica_mne.decoding.trials import gather
 from tests.helpers import make_epochs, make_raw

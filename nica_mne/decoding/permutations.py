@@ -1,0 +1,97 @@
+"""Labels for the permutation test, in which whole blocks have traded classes."""
+
+from collections.abc import Iterator
+from itertools import islice, product
+
+import numpy as np
+
+from nica_mne.decoding.splits import Fold
+from nica_mne.decoding.trials import Trials
+
+_FEW_BLOCKS = 20
+
+
+def has_few_blocks(trials: Trials) -> bool:
+    """Tell whether the blocks within single folds have too few orders for a test."""
+    return len(np.unique(_units(trials)[0])) < _FEW_BLOCKS
+
+
+def permute_freely(
+    trials: Trials, count: int, all_up_to: int, rng: np.random.Generator
+) -> list[np.ndarray]:
+    """Give ``count`` orders of each person's blocks, or all others if ``all_up_to`` or fewer.
+
+    The true labels' folds were chosen to suit them, so each of these needs folds of its own.
+    """
+    units, people = _units(trials)
+    _, first, unit = np.unique(units, return_index=True, return_inverse=True)
+    true, owners = trials.labels[first], people[first]
+    places = [np.flatnonzero(owners == person) for person in np.unique(owners)]
+    each = [list(islice(_orders(true[own].tolist()), all_up_to + 2)) for own in places]
+    orders: list = list(islice(product(*each), all_up_to + 2))
+    complete = len(orders) <= all_up_to + 1
+    if not complete:
+        orders = [[rng.permutation(true[own]) for own in places] for _ in range(count)]
+    back = np.argsort(np.concatenate(places))
+    drawn = [np.concatenate(order)[back] for order in orders]
+    return [labels[unit] for labels in drawn if not complete or (labels != true).any()]
+
+
+def permute_blocks(trials: Trials, folds: list[Fold], rng: np.random.Generator) -> np.ndarray:
+    """Give labels in which whole blocks have traded classes, within each fold and person.
+
+    The folds were chosen for the true labels, so what guided that choice is kept: each fold's mix
+    of classes and, between contiguous folds, a change of class.
+    """
+    labels, (units, people) = trials.labels.copy(), _units(trials)
+    last = -1
+    for fold in folds:
+        for person in np.unique(people[fold.test]):
+            own = fold.test[people[fold.test] == person]
+            _, first, unit = np.unique(units[own], return_index=True, return_inverse=True)
+            drawn = rng.permutation(labels[own[first]])
+            if trials.groups is None:
+                swap = (drawn != last).argmax()
+                drawn[[0, swap]] = drawn[[swap, 0]]
+                drawn[1:] = rng.permutation(drawn[1:])
+                last = drawn[-1]
+            labels[own] = drawn[unit]
+    return labels
+
+
+def is_constant(labels: np.ndarray, within: np.ndarray) -> bool:
+    """Tell whether each value of ``within`` has just one label."""
+    return len(np.unique(within * (labels.max() + 1) + labels)) == len(np.unique(within))
+
+
+def _units(trials: Trials) -> tuple[np.ndarray, np.ndarray]:
+    """Number what trades classes as a whole, and the sets within which it may."""
+    people = trials.people
+    if is_constant(trials.labels, people):
+        return people, np.zeros_like(people)
+    if trials.groups is not None and is_constant(trials.labels, trials.groups):
+        return trials.groups, people
+    return _design_blocks(trials), people
+
+
+def _design_blocks(trials: Trials) -> np.ndarray:
+    """Number the blocks as they were planned: two of one class in a row look like a single one.
+
+    Series are cut to the length that divides them all. They are cut to single trials only if many
+    are single, as in a random order; otherwise their lengths just vary.
+    """
+    sizes = np.bincount(trials.blocks)
+    size = np.gcd.reduce(sizes)
+    if size == 1 and (sizes == 1).mean() < 1 / 3:
+        return trials.blocks
+    return np.argsort(trials.order) // size
+
+
+def _orders(labels: list[int]) -> Iterator[tuple[int, ...]]:
+    """Yield each distinct order of ``labels`` once."""
+    if not labels:
+        yield ()
+    for label in sorted(set(labels)):
+        rest = list(labels)
+        rest.remove(label)
+        yield from ((label, *order) for order in _orders(rest))
