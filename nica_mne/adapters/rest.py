@@ -22,24 +22,29 @@ def add_rest_events(
     """Add events whose epochs fall in the gaps between stimuli.
 
     Rest trials lie between the first and the last event, as late in each gap as fits, and
-    outside BAD spans. There are as many as in the largest class, if the gaps allow.
+    clear of BAD spans and joins. There are as many as in the largest class, if the gaps allow.
 
     Parameters
     ----------
     raw : Raw
+        The recording that the events belong to. Only its length, rate and annotations are read.
     events : ndarray, shape (n_events, 3)
         Every event to stay clear of, also those that are not in ``event_id``.
     event_id : dict
+        The code of each class of stimuli, by its name.
     tmin, tmax : float
         The window of the Epochs to be made, in seconds.
     margin : float
         Seconds left free after each stimulus's window, for its response to fade.
     name : str
+        The name of the new class.
 
     Returns
     -------
-    events, event_id
-        Ready for `mne.Epochs`.
+    events : ndarray, shape (n_events + n_rest, 3)
+        The old and new events in order of time, ready for `mne.Epochs`.
+    event_id : dict
+        The old classes and the new one, which gets an unused code.
     """
     events = np.asarray(events)
     if name in event_id:

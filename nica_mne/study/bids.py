@@ -25,7 +25,6 @@ _DATATYPES = ("meg", "eeg", "ieeg")
 # The file to open, of those that share a recording's name. BTi's is a folder with no extension.
 _EXTENSIONS = (".fif", ".ds", ".con", ".sqd", ".vhdr", ".edf", ".bdf", ".set", ".mefd", "")
 _SIDECARS = ("events.tsv", "channels.tsv", "electrodes.tsv", "coordsystem.json")
-_COLUMNS = {"events.tsv": ("onset", "duration"), "channels.tsv": ("name", "type")}
 _LEAST_PRESENT = 0.95
 
 
@@ -38,10 +37,10 @@ class BIDSFile(InputFile):
     def open(self) -> Any:
         if not self.path.exists() or self.path.suffix.lower() not in _EXTENSIONS:
             raise FileNotFoundError("The recording's own file is missing, or is a broken link.")
-        for name, columns in _COLUMNS.items():
-            if (table := _sidecar(self.root, self.path, name)) is not None:
-                _check_header(table, columns)
-        raw = import_extra("mne_bids", "bids").read_raw_bids(_locate(self.root, self.path))
+        self._check_tables()
+        with warnings.catch_warnings():
+            warnings.filterwarnings("ignore", "Unable to map the following column")
+            raw = import_extra("mne_bids", "bids").read_raw_bids(_locate(self.root, self.path))
         # Most readers take a file whose copying was broken off for a shorter recording.
         sidecar = _sidecar(self.root, self.path, ".json")
         stated = json.loads(sidecar.read_bytes()).get("RecordingDuration") if sidecar else None
@@ -52,25 +51,37 @@ class BIDSFile(InputFile):
             )
         return self._with_joins(raw)
 
-    def _with_joins(self, raw: Any) -> Any:
-        """Restore the joins that mne-bids drops: the file's own, and those in a value column."""
-        notes = mne.Annotations([], [], [])
-        with warnings.catch_warnings(action="ignore"), mne.use_log_level("error"):
-            if self.path.suffix.lower() in (".set", ".vhdr"):
-                notes += super().open().set_meas_date(None).annotations
-        if (table := _sidecar(self.root, self.path, "events.tsv")) is not None:
-            # A table that has no names, or is not needed for trials, must not stop the fit.
-            with suppress(ValueError):
-                notes += read_event_table(table, None)
-        known = [note["onset"] for note in raw.annotations if is_join(note["description"])]
-        for onset, text in zip(notes.onset, notes.description, strict=True):
-            if is_join(text) and not np.isclose(known, raw.first_time + onset, 0, 1e-4).any():
-                raw.annotations.append(raw.first_time + onset, 0, text)
-        return raw
-
     def sidecars(self) -> list[Path]:
         found = (_sidecar(self.root, self.path, name) for name in (*_SIDECARS, ".json"))
         return [*super().sidecars(), *filter(None, found)]
+
+    def _check_tables(self) -> None:
+        """Name what mne-bids would stumble on or, for the bad channels, pass over."""
+        tables = {
+            self.root / "participants.tsv": ["participant_id"],
+            next(self.path.parents[1].glob("sub-*_scans.tsv"), None): ["filename"],
+            _sidecar(self.root, self.path, "channels.tsv"): ["name", "type"],
+            _sidecar(self.root, self.path, "events.tsv"): ["onset", "duration"],
+        }
+        for table, columns in tables.items():
+            if table is not None and table.exists():
+                _check_table(table, columns)
+
+    def _with_joins(self, raw: Any) -> Any:
+        """Restore the joins that mne-bids drops: the file's own, and those in a value column."""
+        notes = mne.Annotations([], [], [])
+        if self.path.suffix.lower() in (".set", ".vhdr"):
+            with warnings.catch_warnings(action="ignore"), mne.use_log_level("error"):
+                notes += super().open().set_meas_date(None).annotations
+        if (table := _sidecar(self.root, self.path, "events.tsv")) is not None:
+            # A table that names no events must not stop a fit, which needs none.
+            with suppress(ValueError):
+                notes += read_event_table(table, None)
+        known = [note["onset"] for note in raw.annotations if is_join(note["description"])]
+        for onset, text in zip(notes.onset + raw.first_time, notes.description, strict=True):
+            if is_join(text) and not np.isclose(known, onset, 0, 1e-4).any():
+                raw.annotations.append(onset, 0, text)
+        return raw
 
 
 def find_recordings(root: Path, selection: Selection) -> tuple[list[InputFile], list[InputFile]]:
@@ -157,14 +168,25 @@ def _keep(paths: list[Path], entity: str, flag: str, wanted: Sequence[str] | Any
     return [path for path in paths if _label(path, entity) in wanted]
 
 
-def _check_header(table: Path, columns: Sequence[str]) -> None:
-    """Name what mne-bids would stumble on or, for the bad channels, pass over."""
-    header = table.read_text("utf-8-sig", "replace").partition("\n")[0]
-    if not set(columns) <= set(header.split("\t")):
+def _check_table(table: Path, columns: Sequence[str]) -> None:
+    """Refuse a table that is not as BIDS defines it, naming the line."""
+    header, *lines = table.read_text("utf-8-sig", "replace").split("\n")
+    names = header.split("\t")
+    if not set(columns) <= set(names):
         raise ValueError(
             f"{table.name} begins with {header[:40]!r}. BIDS needs UTF-8 text whose first line "
             f"names the columns {listed(columns)}, with tabs between them."
         )
+    for number, line in enumerate(lines, 2):
+        if line and len(cells := line.split("\t")) != len(names):
+            raise ValueError(
+                f"Line {number} of {table.name} has {len(cells)} cell(s), and its header has "
+                f"{len(names)}. Remove stray tabs, spaces and line breaks."
+            )
+        if line and "onset" in columns:
+            for cell in (cells[names.index(name)].strip() for name in columns):
+                if not re.fullmatch(r"(n/a|nan|[-+]?[0-9.,]+(e[-+]?[0-9]+)?)?", cell.lower()):
+                    raise ValueError(f"Line {number} of {table.name} holds {cell!r} as a time.")
 
 
 def _locate(root: Path, path: Path) -> Any:

@@ -4,6 +4,7 @@ import csv
 import io
 import re
 from pathlib import Path
+from unicodedata import normalize
 
 import mne
 
@@ -68,7 +69,7 @@ def read_event_table(path: Path, label_column: str | None) -> mne.Annotations:
 def _find_table(path: Path) -> tuple[str, list[str], _Rows]:
     """Give the separator, the header, and each filled row below it with its line."""
     try:
-        text = path.read_text(encoding="utf-8-sig")
+        text = normalize("NFC", path.read_text(encoding="utf-8-sig"))
         for separator in "\t;,":
             reader = csv.reader(io.StringIO(text), delimiter=separator, skipinitialspace=True)
             rows = [(reader.line_num, [cell.strip() for cell in cells]) for cells in reader]

@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import shutil
 import subprocess
 import sys
@@ -157,6 +158,20 @@ def test_sidecars_as_spreadsheets_save_them(study):
     for path in (channels, events):
         path.write_text(path.read_text("utf-8").replace("\t", ";"), "utf-8")
         refused(f"{path.name} begins with .* with tabs", *RUN, "--overwrite")
+
+
+@pytest.mark.parametrize(
+    ("name", "old", "new", "message"),
+    [
+        ("participants.tsv", "participant_id", "Participant", "participants.tsv begins with"),
+        ("participants.tsv", "sub-02", "sub-02\t", "Line 3 of participants.tsv has"),
+        ("sub-01/sub-01_scans.tsv", "\t", ";", "sub-01_scans.tsv begins with"),
+        ("sub-01/meg/sub-01_task-hands_events.tsv", "2.25", "#REF!", "Line 3 of .*'#REF!'"),
+    ],
+)
+def test_a_malformed_table_is_named(name, old, new, message, study):
+    edit(f"bids/{name}", old, new)
+    assert re.search(message, run(*RUN))
 
 
 def test_sessions_runs_and_split_files(tmp_path):

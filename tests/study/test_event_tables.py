@@ -31,6 +31,7 @@ def read(tmp_path_factory):
         CLEAN,
         "\ufeff" + CLEAN.replace("\n", "\r\n"),
         CLEAN.replace("\n", "\r"),
+        CLEAN.replace("ö", "o\u0308"),
         CLEAN.replace(",", "\xa0;"),
         CLEAN.replace(",", "\t").replace(".", ","),
         "sep=;\n" + CLEAN.replace(",", ";").replace(".", ","),
