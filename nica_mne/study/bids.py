@@ -60,8 +60,8 @@ class BIDSFile(InputFile):
         tables = {
             self.root / "participants.tsv": ["participant_id"],
             next(self.path.parents[1].glob("sub-*_scans.tsv"), None): ["filename"],
-            _sidecar(self.root, self.path, "channels.tsv"): ["name", "type"],
             _sidecar(self.root, self.path, "events.tsv"): ["onset", "duration"],
+            _sidecar(self.root, self.path, "channels.tsv"): ["name", "type"],
         }
         for table, columns in tables.items():
             if table is not None and table.exists():
