@@ -13,8 +13,9 @@ from nica_mne.decoding.baselines import FITTED, FROM_SENSORS
 from nica_mne.decoding.results import Comparison
 from nica_mne.decoding.trials import gather
 from nica_mne.decoding.validation import Options, Validation
+from nica_mne.study.duplicates import name_copies
 from nica_mne.study.events import count_names
-from nica_mne.study.models import check_distinct, fit_data
+from nica_mne.study.models import fit_data
 from nica_mne.study.recordings import StudyRecording
 from nica_mne.study.settings import Epoching, Scoring
 from nica_mne.study.trials import cut_trials
@@ -42,14 +43,14 @@ class DecodingTask:
     def __init__(
         self, items: Sequence[StudyRecording], epoching: Epoching, scoring: Scoring
     ) -> None:
-        check_distinct(items)
         self.items, self.epochs = map(list, zip(*cut_trials(items, epoching), strict=True))
         self._scoring = scoring
         people = [item.file.subject for item in self.items]
         self._subjects = None if None in people else people
         self._trials = gather(self.epochs, None, scoring.groups, self._subjects)
         baselines, options = check_scoring(scoring, True)
-        validation = Validation(self._trials, Options(**options))
+        with name_copies(self.items):
+            validation = Validation(self._trials, Options(**options))
         if "sensors" in baselines:
             validation.check_size(len(self.epochs[0].ch_names))
 

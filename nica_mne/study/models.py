@@ -15,7 +15,7 @@ from nica_mne.adapters.conditions import Conditions
 from nica_mne.adapters.recordings import Recording
 from nica_mne.estimators.reading import estimator_class, estimator_names
 from nica_mne.files.resume import Ledger
-from nica_mne.study.inputs import InputFile
+from nica_mne.study.duplicates import check_distinct
 from nica_mne.study.recordings import StudyRecording, name_in_errors
 from nica_mne.study.settings import Method, flag
 
@@ -57,7 +57,6 @@ def make_model(method: Method, own: Mapping[str, Any]) -> Any:
 
 def check_compatible(model: Any, items: Sequence[StudyRecording]) -> None:
     """Name, before a fit, a recording that is a second copy or is not prepared like the first."""
-    check_distinct(items)
     first = None
     for item in items:
         with name_in_errors(item.file), warnings.catch_warnings(action="ignore"):
@@ -65,15 +64,7 @@ def check_compatible(model: Any, items: Sequence[StudyRecording]) -> None:
             types = channel_types(recording, pick_channels([recording], model.picks))
             first = first or Conditions.of(recording, types)
             first.check(recording, types, model.always_linear(), f"{items[0].file.name} has")
-
-
-def check_distinct(items: Sequence[StudyRecording]) -> None:
-    """Refuse a recording given twice, whose trials would be both trained on and tested."""
-    seen: dict[tuple[str, bool], InputFile] = {}
-    for item in items:
-        other = seen.setdefault((item.digest, item.file.events is None), item.file)
-        if other is not item.file:
-            raise ValueError(f"{item.file.name} is the same recording as {other.name}: omit one.")
+    check_distinct([item for item in items if item.file.events is None])
 
 
 def fit_model(

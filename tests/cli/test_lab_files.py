@@ -125,3 +125,19 @@ def test_two_fits_to_one_name_lose_no_model(monkeypatch):
     assert spare.name in message
     assert nica.read_nica(spare).n_components_ == 3
     assert Path("m.safetensors").read_text() == "saved by a script"
+
+
+@pytest.mark.parametrize(
+    ("labels", "message"),
+    [((), "b.edf is the same recording as a_raw.fif"), (("x", "y", "z"), "'x' and 'z' share")],
+)
+def test_a_run_saved_again_in_another_format_is_refused(labels, message):
+    raw, onsets, names = make_task()
+    raw.save("a_raw.fif")
+    make_task(2)[0].save("other_raw.fif")
+    write_edf("b.edf", dict(zip(raw.ch_names, 1e7 * raw.get_data(), strict=True)), 40)
+    pd.DataFrame({"onset": onsets, "label": names}).to_csv("e.csv")
+    files = ("a_raw.fif", "other_raw.fif", "b.edf", *(labels and ("--subjects", *labels)))
+    refused(message, "fit", *files, *FIT[2:])
+    assert not run("fit", *files[:2], *FIT[2:])
+    refused(message, "decode", "m.safetensors", *files, "--events", *["e.csv"] * 3)
