@@ -1,5 +1,7 @@
 """A recording's own events, and trials of the sources around them."""
 
+from typing import Any
+
 import mne
 import numpy as np
 
@@ -61,7 +63,7 @@ def event_averages(
 def stim_events(raw: mne.io.BaseRaw, channel: str | None = None) -> np.ndarray:
     """Find the events in a stim channel, without status bits; there are none without one."""
     stims = [raw.ch_names[row] for row in mne.pick_types(raw.info, stim=True, exclude=())]
-    usual = (channel, mne.get_config("MNE_STIM_CHANNEL"), "STI101", "STI 014")
+    usual: tuple[Any, ...] = (channel, mne.get_config("MNE_STIM_CHANNEL"), "STI101", "STI 014")
     if not (names := [name for name in usual if name in raw.ch_names][:1] or stims):
         return np.empty((0, 3), int)
     lines = list(map(_without_status, raw.get_data(names, verbose="error"), names))

@@ -4,7 +4,7 @@ import hashlib
 import json
 import shutil
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from contextlib import contextmanager, suppress
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
@@ -127,15 +127,17 @@ def work_folder(folder: Path) -> Iterator[None]:
         made_here.touch()
     if not folder.is_dir():
         raise FileExistsError(f"{folder} is a file, and the fit needs a folder of that name.")
-    with locked(folder):
-        try:
-            yield
-        finally:
-            with suppress(OSError):
-                (folder / LOCK).unlink()
-                if list(folder.iterdir()) == [made_here]:
-                    made_here.unlink()
-                    folder.rmdir()
+    with ExitStack() as after_release, locked(folder):
+        after_release.callback(_tidy, folder, made_here)
+        yield
+
+
+def _tidy(folder: Path, made_here: Path) -> None:
+    with suppress(OSError):
+        (folder / LOCK).unlink(missing_ok=True)
+        if list(folder.iterdir()) == [made_here]:
+            made_here.unlink()
+            folder.rmdir()
 
 
 def _word(value: Any) -> str:

@@ -80,8 +80,9 @@ class Pipeline:
                     raise FileExistsError(
                         f"{self.out} holds {name} from something else: choose another folder."
                     )
-            write_json(out / LEDGER, {})
         with locked(out):
+            if not (out / LEDGER).exists():
+                write_json(out / LEDGER, {})
             if not (out / _DESCRIPTION).exists():
                 extra = (_WORK, LEDGER, _MODEL, _REPORT, _RECORDINGS, *_DECODING)
                 write_text(out / ".bidsignore", "".join(f"/{name}\n" for name in extra))

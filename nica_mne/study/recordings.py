@@ -229,15 +229,15 @@ def _cached(folder: Path, item: StudyRecording) -> StudyRecording:
             with warnings.catch_warnings(action="ignore"):
                 inst = item.original()
             preprocess(inst, item.steps, item.picks)
-            note = {"digest": fingerprint(sorted(map(file_hash, item.files))), "copy": None}
+            digest, name = fingerprint(sorted(map(file_hash, item.files))), ""
         if inst.preload:
-            note["copy"] = key + ("_epo.fif" if isinstance(inst, mne.BaseEpochs) else "_raw.fif")
+            name = key + ("_epo.fif" if isinstance(inst, mne.BaseEpochs) else "_raw.fif")
             inst.info["subject_info"] = None
             if inst.info["meas_date"] != fif_date(inst.info):
                 inst.set_meas_date(None)
-            with atomic(folder / note["copy"]) as temporary:
+            with atomic(folder / name) as temporary:
                 inst.save(temporary, verbose="error")
-        write_json(folder / f"{key}.json", note)
+        write_json(folder / f"{key}.json", {"digest": digest, "copy": name or None})
         ledger.record(_COPY, made_from, folder.glob(f"{key}*"))
     note = read_json(folder / f"{key}.json")
     return replace(item, digest=note["digest"], copy=note["copy"] and folder / note["copy"])
