@@ -5,12 +5,12 @@ import re
 import shutil
 from pathlib import Path
 
+from nica_mne.estimators.transformer import Transformer
 from sphinx import addnodes
 from sphinx_gallery.sorting import ExplicitOrder
 
 import nica_mne
-from nica_mne.estimators.reading import estimator_class, estimator_names
-from nica_mne.estimators.transformer import Transformer
+from nica_mne.estimators.registry import estimator_class, estimator_names
 
 HERE = Path(__file__).parent
 if (real_data := HERE.parents[1] / "shared" / "data").is_dir():

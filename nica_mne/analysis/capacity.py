@@ -10,12 +10,12 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from nica_mne.core.arguments import check_count, generator
 from nica_mne.core.models.base import Head
 from nica_mne.core.networks.demixers import Network, Residual
 from nica_mne.core.training.candidates import train
 from nica_mne.core.training.recipes import Contrastive
 from nica_mne.core.training.search import Outcome, search
-from nica_mne.estimators.arguments import check_count, generator
 from nica_mne.estimators.jobs import run_batched
 from nica_mne.estimators.nonlinear import NonlinearICA
 
@@ -117,8 +117,10 @@ def _fit(
     """Give one size's fit and its warnings, which matter only if it is chosen."""
 
     class Wide(kind):
-        def _search(self, model: Any, n_components: int, rng: np.random.Generator) -> Outcome:
-            settings = self._settings()
+        def _search(self, data: Any, model: Any, n_components: int) -> Any:
+            return super()._search(data, model, n_components, self.wide)
+
+        def wide(self, model: Any, n_components: int, settings: Any, rng: Any) -> Outcome:
             linear = search(model, n_components, replace(settings, n_layers=1), rng)
             # Those filters have seen the held-out samples, which the network must not start from.
             filters = linear.kept.demixer.filters

@@ -10,9 +10,9 @@ from sklearn.exceptions import ConvergenceWarning
 
 from nica_mne.adapters.channels import listed, pick_channels
 from nica_mne.adapters.recordings import as_recordings
+from nica_mne.core.arguments import check_option, check_positive, generator
 from nica_mne.core.stretches import lengths
 from nica_mne.core.structure.dependence import entropy, hsic_test
-from nica_mne.estimators.arguments import check_option, check_positive, generator
 from nica_mne.estimators.tcl import TCL
 
 _LEAST_SEGMENT, _LEAST_ALPHA = 32, 1e-4
@@ -118,7 +118,7 @@ def causal_direction(
     )
     with warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Training was cut short", ConvergenceWarning)
-        stretches = model.fit(recordings).source_stretches(recordings)
+        stretches = model.fit(recordings).unmixing_.stretches(recordings)
     segments = model.source_model(stretches).segments
     if (shortest := np.median(lengths(segments))) < _LEAST_SEGMENT:
         raise ValueError(
@@ -126,7 +126,7 @@ def causal_direction(
             f"segment_length must be at least {stretches.describe(_LEAST_SEGMENT)}."
         )
     disturbances = stretches.data.astype(np.float64)
-    inputs, filters = model._mix(disturbances), model._people[0].filters
+    inputs, filters = model.unmixing_.mix(disturbances), model.unmixing_.people[0].filters
     assert inputs is not None
     observed = np.linalg.solve(filters, inputs.T).T
     n_draws = round(max(2000, 100 / alpha))
@@ -136,7 +136,11 @@ def causal_direction(
     # slopes[i, t, k]: how disturbance k follows variable i.
     steps = _STEP * observed.std(axis=0)
     slopes = [
-        (model._outputs(inputs + step * along) - model._outputs(inputs - step * along)) / (2 * step)
+        (
+            model.unmixing_.demix(inputs + step * along)
+            - model.unmixing_.demix(inputs - step * along)
+        )
+        / (2 * step)
         for step, along in zip(steps, filters.T, strict=True)
     ]
     ratios = _likelihood_ratios(observed, disturbances, np.array(slopes), segments)

@@ -6,11 +6,12 @@ from typing import Any
 import numpy as np
 from sklearn.utils.validation import check_is_fitted
 
+from nica_mne.adapters.recordings import as_recordings
+from nica_mne.core.arguments import check_count, generator
 from nica_mne.core.models.segments import plan_segments
 from nica_mne.core.stretches import indices, lengths, spread
 from nica_mne.core.structure.mixture import Mixture, fit_mixture
 from nica_mne.core.threads import one_thread
-from nica_mne.estimators.arguments import check_count, generator
 from nica_mne.estimators.base import BaseICA
 
 MOST_CLUSTERS = 100
@@ -76,13 +77,14 @@ def cluster(
     check_is_fitted(model)
     if (check_count("n_clusters", n_clusters, 2) or 0) > MOST_CLUSTERS:
         raise ValueError(f"The limit is n_clusters={MOST_CLUSTERS}, got {n_clusters}.")
-    rng, new = generator(random_state), model.source_stretches(X, subject=subject)
+    rng, unmixing = generator(random_state), model.unmixing_.of(subject)
+    new = unmixing.stretches(as_recordings(X))
     if len(new.data) < (least := _SAMPLES_PER_CLUSTER * n_clusters):
         raise ValueError(
             f"The data are too short: {n_clusters} clusters take {new.describe(least)}, and there "
             f"are {new.describe(len(new.data))}. Lower n_clusters."
         )
-    old = model.source_stretches(reference, subject=subject)
+    old = unmixing.stretches(as_recordings(reference))
     length = getattr(model, "segment_length_", None)
     segments = spread(plan_segments(old, length, 1, fixed=True)[0].segments, _MOST_SEGMENTS)
     noise = old.data[spread(indices(segments), _MOST_SAMPLES)]

@@ -5,13 +5,13 @@ from typing import Any
 import numpy as np
 
 from nica_mne.adapters.export import to_array
+from nica_mne.adapters.lists import join_outputs
 from nica_mne.adapters.recordings import as_recordings, is_several
 from nica_mne.adapters.reduce import reduce, survey
+from nica_mne.core.arguments import generator
 from nica_mne.core.stretches import spread
 from nica_mne.core.structure.darmois import conditional_cdfs, fit_density
 from nica_mne.core.threads import one_thread
-from nica_mne.estimators.arguments import generator
-from nica_mne.estimators.transformer import join_outputs
 
 MOST_CHANNELS = 64
 _MOST_SAMPLES, _CHUNK = 30_000, 4096

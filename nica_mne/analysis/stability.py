@@ -6,10 +6,11 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from nica_mne.adapters.recordings import as_recordings
 from nica_mne.analysis.refits import Refits
+from nica_mne.core.arguments import check_count, generator
 from nica_mne.core.metrics import matched_correlations
 from nica_mne.core.stretches import from_mask
-from nica_mne.estimators.arguments import check_count, generator
 from nica_mne.estimators.base import BaseICA
 from nica_mne.estimators.jobs import run_batched
 
@@ -34,7 +35,7 @@ def component_stability(
     parts = [bounds] * n_seeds + [from_mask(half, bounds[:, 0]) for half in (first, ~first)]
     seeds = generator(random_state).integers(2**31, size=len(parts)).tolist()
     fits = run_batched(partial(refits.fit, data), list(zip(parts, seeds, strict=True)), n_jobs)
-    own = model.source_stretches(X).data
+    own = model.unmixing_.stretches(as_recordings(X)).data
     sources = [fit.transform(data) for fit in fits]
     matches, sizes = zip(*(matched_correlations(own, other) for other in sources), strict=True)
     early, late = (x[:, match].T for x, match in zip(sources[-2:], matches[-2:], strict=True))

@@ -4,12 +4,12 @@ from collections.abc import Mapping, Sequence
 from typing import Any, Literal
 
 from nica_mne.analysis.refits import was_given_aux
+from nica_mne.core.arguments import check_option
 from nica_mne.decoding.baselines import FITTED, FROM_SENSORS, unfitted_baseline
 from nica_mne.decoding.results import Comparison, Decoding
 from nica_mne.decoding.signals import has_seen, sensor_signals, source_signals, unwrap
 from nica_mne.decoding.trials import gather
 from nica_mne.decoding.validation import Options, Validation
-from nica_mne.estimators.arguments import check_option
 from nica_mne.estimators.base import BaseICA
 from nica_mne.estimators.linear_ica import LinearICA
 

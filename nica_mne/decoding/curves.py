@@ -5,11 +5,11 @@ from typing import Any
 
 import numpy as np
 
+from nica_mne.core.arguments import check_count, check_positive
 from nica_mne.decoding.results import Curve
 from nica_mne.decoding.signals import Signals, has_seen, source_signals, unwrap
 from nica_mne.decoding.trials import gather
 from nica_mne.decoding.validation import Options, Validation
-from nica_mne.estimators.arguments import check_count, check_positive
 
 _REPEATS = 5
 

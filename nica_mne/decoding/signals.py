@@ -18,6 +18,7 @@ from nica_mne.adapters.reduce import Survey, survey_people
 from nica_mne.decoding.trials import Trials
 from nica_mne.estimators.base import BaseICA
 from nica_mne.estimators.jobs import run_batched
+from nica_mne.unmixing.seen import check_labels
 
 
 @dataclass(frozen=True)
@@ -65,7 +66,7 @@ def source_signals(
     What ``cleaner`` excludes is first removed from the trials.
     """
     inputs, kept = _inputs(model, trials), kept_components(model)
-    model.check_labels(inputs, trials.labels)
+    check_labels(model.unmixing_, inputs, trials.labels)
 
     def read(recording: Recording, subject: Any, whose: Any) -> np.ndarray:
         sources = model.transform(_cleaned(cleaner, recording, whose), subject=subject)

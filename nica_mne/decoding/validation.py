@@ -9,6 +9,12 @@ from typing import Any, Literal
 import numpy as np
 import pandas as pd
 
+from nica_mne.core.arguments import (
+    check_count,
+    check_option,
+    check_positive,
+    generator,
+)
 from nica_mne.core.stretches import spread
 from nica_mne.decoding.baselines import FoldFeatures, covariance_features
 from nica_mne.decoding.features import KINDS, Features
@@ -24,12 +30,6 @@ from nica_mne.decoding.signals import Signals
 from nica_mne.decoding.splits import Fold, NoValidSplitError, make_folds
 from nica_mne.decoding.svm import FoldSVM, standardise
 from nica_mne.decoding.trials import Trials
-from nica_mne.estimators.arguments import (
-    check_count,
-    check_option,
-    check_positive,
-    generator,
-)
 from nica_mne.estimators.jobs import run_batched
 
 MOST_VALUES = 2**31

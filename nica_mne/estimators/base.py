@@ -1,21 +1,886 @@
-"""The interface that every estimator has."""
+"""The interface that every estimator has: the scikit-learn contract, and thin methods."""
 
-from dataclasses import dataclass
+from collections.abc import Callable
+from dataclasses import dataclass, field, replace
+from os import PathLike
+from typing import TYPE_CHECKING, Any, Literal, Self
 
-from nica_mne.estimators.artefacts import ArtefactFinder
-from nica_mne.estimators.plots import Plots
+import mne
+import numpy as np
+import pandas as pd
+from sklearn.base import BaseEstimator, TransformerMixin
+from sklearn.exceptions import NotFittedError
+from sklearn.utils import Tags
+
+from nica_mne.adapters.export import source_names, to_array, to_mne
+from nica_mne.adapters.group import by_subject
+from nica_mne.adapters.lists import join_outputs, one_recording
+from nica_mne.adapters.recordings import as_recordings, is_several
+from nica_mne.components import artefacts, cleaning, plots, table
+from nica_mne.components.artefacts import Measure, Threshold, Window
+from nica_mne.components.maps import component_maps
+from nica_mne.components.selection import component_numbers
+from nica_mne.core.arguments import check_count, check_positive, generator
+from nica_mne.core.models.base import SourceModel
+from nica_mne.core.stretches import Stretches
+from nica_mne.core.threads import one_thread
+from nica_mne.docstrings import fill_doc
+from nica_mne.estimators import registry
+from nica_mne.estimators.checkpoints import CheckpointFile
+from nica_mne.estimators.containers import in_container
+from nica_mne.unmixing import model_file, seen
+from nica_mne.unmixing.fitting import Solution, add_person, build
+from nica_mne.unmixing.training_data import TrainingData, survey_alike
+from nica_mne.unmixing.unmixing import Unmixing
+from nica_mne.viz.training import plot_training
 
 
+@fill_doc
 @dataclass(kw_only=True, repr=False, eq=False)
-class BaseICA(ArtefactFinder, Plots):
-    """The interface of all estimators: fitting, sources, maps, cleaning and plots.
+class BaseICA(TransformerMixin, BaseEstimator, auto_wrap_output_keys=None):  # type: ignore[call-arg]
+    """What all estimators can do: fit, give sources, show components and remove them.
 
-    The arguments and attributes that all share are those of `Transformer`.
+    A method supplies ``_demix``, which takes `TrainingData` to a `Solution`.
+
+    Parameters
+    ----------
+    %(base_parameters)s
 
     Attributes
     ----------
-    exclude : list of int
-        The components that `apply` removes. It is saved with the model, and emptied by a fit.
-    labels_ : dict
-        The components that `find_bads_eog` and `find_bads_ecg` last found, by "eog" and "ecg".
+    %(base_attributes)s
     """
+
+    n_components: int | None = None
+    picks: Any = None
+    sfreq: float | None = None
+    max_samples: int | None = None
+    random_state: Any = None
+    n_jobs: int | None = None
+    verbose: bool | str | int | None = None
+
+    _container = None
+    if TYPE_CHECKING:
+        # The dataclass must not see these, or they would become arguments.
+        _unmixing: Unmixing = field(init=False)
+        _exclude: list[int] = field(init=False)
+
+    def fit(
+        self,
+        X: Any,
+        y: Any = None,
+        *,
+        subjects: Any = None,
+        checkpoint: str | PathLike[str] | None = None,
+    ) -> Self:
+        """Learn the sources of one person's recordings, or of a group's.
+
+        Ctrl-C during training keeps the best model so far.
+
+        Parameters
+        ----------
+        %(X)s
+        %(y)s
+        %(subjects)s
+        %(checkpoint)s
+
+        Returns
+        -------
+        self : estimator
+        """
+        return self._fit_copy(X, subjects, checkpoint)
+
+    def fit_transform(self, X: Any, y: Any = None, *, subjects: Any = None, **params: Any) -> Any:
+        """Fit, and give the sources of the same data.
+
+        Parameters
+        ----------
+        %(X)s
+        %(y)s
+        %(subjects)s
+        **params
+            Passed to `fit`.
+
+        Returns
+        -------
+        sources : ndarray | list
+            As from `transform`; for a group, a list.
+        """
+        self.fit(X, subjects=subjects, **params)
+        if subjects is None or not is_several(X):
+            return self.transform(X)
+        return [self.transform(x, subject=subject) for x, subject in zip(X, subjects, strict=True)]
+
+    def add_subject(self, X: Any, subject: str | int) -> Self:
+        """Align someone new to a group model, from unlabelled data. Others stay as they are.
+
+        Parameters
+        ----------
+        %(X)s
+        subject : str | int
+            The newcomer's label.
+
+        Returns
+        -------
+        self : estimator
+        """
+        if self.subjects_ is None:
+            raise ValueError("add_subject needs a group model: fit with subjects=[...].")
+        ((subject, _),) = by_subject([X], [subject]).items()
+        if subject in self.subjects_:
+            raise ValueError(f"The model already knows subject {subject!r}: use another label.")
+        with mne.use_log_level(self.verbose), one_thread():
+            (found,) = survey_alike([as_recordings(X)], self, self._unmixing.people[0].sensors)
+            self._unmixing = add_person(self._unmixing, found, subject)
+        return self
+
+    def summary(self) -> str:
+        """Say what was fitted, what was kept, and whether it found anything.
+
+        Returns
+        -------
+        text : str
+        """
+        lines = [
+            f"{type(self).__name__}: {self.n_components_} components from {len(self.ch_names_)} "
+            f"channels of rank {self.rank_}, on {self.n_samples_} samples."
+        ]
+        for tried in getattr(self, "candidates_", ()):
+            form = f"{tried['n_layers']} layers, {tried['steps']} steps"
+            lines.append(
+                f"  {'kept ' if tried['kept'] else 'tried'} {tried['objective']}, "
+                f"{'linear' if tried['n_layers'] == 1 else form}: "
+                f"held-out score {tried['score']:.3f}"
+            )
+        return "\n".join([*lines, *self.notes_])
+
+    def save(
+        self, fname: str | PathLike[str], overwrite: bool = False, *, subject_labels: bool = True
+    ) -> None:
+        """Write the model to one safetensors file, for `nica_mne.read_nica`.
+
+        Parameters
+        ----------
+        fname : path-like
+            The file, usually ending in ".safetensors".
+        overwrite : bool
+            Whether to replace a file that exists.
+        subject_labels : bool
+            If False, the file numbers a group's people from 0, in the order of ``subjects_``.
+        """
+        state = self._fitted_state()
+        if self.subjects_ is not None and not subject_labels:
+            state["_unmixing"] = replace(self._unmixing, subjects=list(range(len(self.subjects_))))
+        name = registry.saved_name(type(self))
+        model_file.write(fname, name, self.get_params(deep=False), state, overwrite)
+
+    # Sources
+
+    def transform(self, X: Any, *, subject: Any = None) -> Any:
+        """Give the sources as an array.
+
+        Parameters
+        ----------
+        %(X)s
+        %(subject)s
+
+        Returns
+        -------
+        sources : ndarray | list
+            Shape (n_times, n_components) or (n_epochs, n_components, n_times), in standard
+            deviations. A list of Epochs gives their trials in one array, and a list of runs a list.
+        """
+        unmixing = self.unmixing_.of(subject)
+        arrays = [to_array(r, unmixing.sources(r)) for r in as_recordings(X)]
+        return in_container(join_outputs(arrays, is_several(X)), X, self._container)
+
+    def get_sources(self, inst: Any, *, subject: Any = None) -> Any:
+        """Give the sources as an MNE object on the same time base, with the same events.
+
+        Parameters
+        ----------
+        inst : Raw | Epochs | Evoked | list
+            A recording, or several.
+        %(subject)s
+
+        Returns
+        -------
+        sources : Raw | Epochs | Evoked | list
+            Its channels are ICA000, ICA001 and so on.
+        """
+        if is_several(inst):
+            return [self.get_sources(item, subject=subject) for item in inst]
+        recording = one_recording(inst)
+        if recording.inst is None:
+            raise TypeError("get_sources takes Raw or Epochs. For an array, use transform.")
+        return to_mne(recording, self.unmixing_.of(subject).sources(recording))
+
+    def inverse_transform(self, X: Any, *, subject: Any = None) -> np.ndarray:
+        """Take sources back to channels. To clean data, use `apply`, which keeps all else.
+
+        Parameters
+        ----------
+        X : Raw | Epochs | ndarray
+            Sources, as `transform` or `get_sources` gives them.
+        %(subject)s
+
+        Returns
+        -------
+        data : ndarray, shape (n_times, n_channels) or (n_epochs, n_channels, n_times)
+            The channels that the model uses, in their units.
+        """
+        return cleaning.to_channels(self.unmixing_.of(subject), one_recording(X))
+
+    def score(self, X: Any, y: Any = None, *, subject: Any = None) -> float:
+        """Measure how much of the method's structure the sources of ``X`` show.
+
+        A small model of that structure is fitted to one part of the sources, and tested on the
+        rest. The data must be filtered as those of the fit were.
+
+        Parameters
+        ----------
+        %(X)s
+        %(y)s
+        %(subject)s
+
+        Returns
+        -------
+        score : float
+            The log-loss gain over chance, in nats a sample. Higher is better.
+        """
+        with one_thread():
+            stretches = self.unmixing_.of(subject).stretches(as_recordings(X))
+            return float(self.source_model(stretches).gains(stretches.data).mean())
+
+    def has_seen(self, X: Any, *, subject: Any = None) -> bool:
+        """Tell whether ``X`` shares samples with what the model, or an alignment, was learnt from.
+
+        Parameters
+        ----------
+        %(X)s
+        %(subject)s
+
+        Returns
+        -------
+        seen : bool
+        """
+        return any(seen.has_seen(self.unmixing_, r, subject) for r in as_recordings(X))
+
+    # Components
+
+    def get_components(self, *, inst: Any = None, subject: Any = None) -> np.ndarray:
+        """Give each component's map: the change at the channels for one unit of the component.
+
+        A component that follows the magnitude of a signal has next to no such pattern. It gets a
+        power map instead: that signal's size at each channel. `describe_components` tells which.
+
+        Parameters
+        ----------
+        %(inst_positions)s
+        %(subject_maps)s
+
+        Returns
+        -------
+        maps : ndarray, shape (n_channels, n_components)
+            In the channels' units. The rows are ``ch_names_``, or a subject's own good channels.
+        """
+        return component_maps(self.unmixing_.of(subject), inst).maps
+
+    def describe_components(self, *, inst: Any = None, subject: Any = None) -> pd.DataFrame:
+        """Tabulate the components.
+
+        Parameters
+        ----------
+        %(inst_positions)s
+        %(subject_maps)s
+
+        Returns
+        -------
+        table : DataFrame
+            "variance" is the share of each channel type's variance that the forward pattern
+            explains. "linearity" is the held-out R² of the component's best approximation by a
+            linear map of the present sample. "map" is "pattern" or "power".
+        """
+        return table.describe(self.unmixing_.of(subject), inst)
+
+    def apply(
+        self,
+        inst: Any,
+        include: Any = None,
+        exclude: Any = None,
+        *,
+        start: float | None = None,
+        stop: float | None = None,
+        subject: Any = None,
+        verbose: bool | str | int | None = None,
+    ) -> Any:
+        """Subtract what some components explain from the data, in place.
+
+        All else stays: the other components, whatever lies outside them, and the channels that
+        the model does not use. So excluding nothing changes nothing.
+
+        Parameters
+        ----------
+        %(inst)s
+        include : list of int | None
+            If given, remove all components but these, whatever ``exclude`` says.
+        exclude : list of int | None
+            Components to remove, besides those in the attribute ``exclude``.
+        %(start_stop)s
+        %(subject)s
+        verbose : bool | str | int | None
+            MNE's log level.
+
+        Returns
+        -------
+        inst : Raw | Epochs | Evoked | ndarray
+            The same object, loaded if need be. For an array, a cleaned copy.
+        """
+        removed = self._removed(include, exclude)
+        with mne.use_log_level(verbose):
+            return cleaning.remove(self.unmixing_.of(subject), inst, removed, start, stop)
+
+    def get_explained_variance_ratio(
+        self, inst: Any, *, components: Any = None, ch_type: Any = None, subject: Any = None
+    ) -> dict[str, float]:
+        """Give the share of each channel type's variance that removing components takes away.
+
+        Parameters
+        ----------
+        %(inst)s
+        components : int | list of int | None
+            None takes all.
+        ch_type : str | list of str | None
+            None takes every type of the model. An array's type is "".
+        %(subject)s
+
+        Returns
+        -------
+        shares : dict
+            From 0 to 1, by channel type, on up to 16,384 good samples spread over the data.
+        """
+        chosen = self._numbers("components", components, range(self.n_components_))
+        unmixing = self.unmixing_.of(subject)
+        return cleaning.explained_variance(unmixing, one_recording(inst), chosen, ch_type)
+
+    def score_sources(
+        self,
+        inst: Any,
+        target: Any = None,
+        score_func: str | Callable[..., np.ndarray] = "pearsonr",
+        start: float | None = None,
+        stop: float | None = None,
+        l_freq: float | None = None,
+        h_freq: float | None = None,
+        reject_by_annotation: bool = True,
+        *,
+        subject: Any = None,
+    ) -> np.ndarray:
+        """Give each component a score, against a target or by itself.
+
+        Parameters
+        ----------
+        %(inst)s
+        target : str | ndarray, shape (n_times,) | None
+            A channel's name, or one value for each sample of ``inst``.
+        score_func : str | callable
+            A name in ``mne.preprocessing.get_score_funcs()``, or a function. That is called with
+            the (components, times) sources and the (1, times) target or, without one, ``axis=1``.
+        %(start_stop)s
+        %(band)s
+        %(reject_by_annotation)s
+        %(subject)s
+
+        Returns
+        -------
+        scores : ndarray, shape (n_components,)
+        """
+        window = Window(start, stop, l_freq, h_freq, reject_by_annotation)
+        unmixing = self.unmixing_.of(subject)
+        return artefacts.score_sources(unmixing, one_recording(inst), target, score_func, window)
+
+    def find_bads_eog(
+        self,
+        inst: Any,
+        ch_name: str | list[str] | None = None,
+        threshold: Threshold = "auto",
+        start: float | None = None,
+        stop: float | None = None,
+        l_freq: float | None = 1,
+        h_freq: float | None = 10,
+        reject_by_annotation: bool = True,
+        measure: Measure = "zscore",
+        *,
+        subject: Any = None,
+    ) -> tuple[list[int], Any]:
+        """Find the components that come from the eyes. Assign them to ``exclude`` yourself.
+
+        Parameters
+        ----------
+        %(inst)s
+        ch_name : str | list of str | None
+            None takes the good EOG channels. Without any, name a frontal channel, such as "Fp1".
+        threshold : float | "auto"
+            On the ``measure``. "auto" is a correlation of 0.9, or a z-score of 3 with a
+            correlation of at least 0.2; failing that, the best component if it reaches 0.6.
+        %(start_stop)s
+        %(band)s
+        %(reject_by_annotation)s
+        %(measure)s
+        %(subject)s
+
+        Returns
+        -------
+        components : list of int
+            The best first.
+        scores : ndarray, shape (n_components,) | list of ndarray
+            Each component's correlation with the channel; a list for several channels.
+        """
+        window = Window(start, stop, l_freq, h_freq, reject_by_annotation)
+        self.labels_["eog"], scores = artefacts.find_eog(
+            self.unmixing_.of(subject), one_recording(inst), ch_name, threshold, measure, window
+        )
+        return list(self.labels_["eog"]), scores
+
+    def find_bads_ecg(
+        self,
+        inst: Any,
+        ch_name: str | None = None,
+        threshold: Threshold = "auto",
+        start: float | None = None,
+        stop: float | None = None,
+        l_freq: float | None = 8,
+        h_freq: float | None = 16,
+        method: Literal["auto", "ctps", "correlation"] = "auto",
+        reject_by_annotation: bool = True,
+        measure: Measure = "zscore",
+        *,
+        subject: Any = None,
+    ) -> tuple[list[int], Any]:
+        """Find the components that follow the heartbeat. Assign them to ``exclude`` yourself.
+
+        Parameters
+        ----------
+        %(inst)s
+        ch_name : str | None
+            None takes the first good ECG channel or, without one, the mean of the MEG channels.
+        threshold : float | "auto"
+            For "ctps", "auto" is 0.3, or more if there are under 24 beats. For "correlation" it
+            is as in `find_bads_eog`.
+        %(start_stop)s
+        %(band)s
+        method : "auto" | "ctps" | "correlation"
+            "ctps" scores how a component's phase locks to the beats outside BAD spans, and takes
+            each of Epochs for one beat. "auto" is "ctps" for a Raw, else "correlation".
+        %(reject_by_annotation)s
+        %(measure)s
+        %(subject)s
+
+        Returns
+        -------
+        components : list of int
+            The best first.
+        scores : ndarray, shape (n_components,)
+            The phase locking, from 0 to 1, or the correlation.
+        """
+        window = Window(start, stop, l_freq, h_freq, reject_by_annotation)
+        unmixing, recording = self.unmixing_.of(subject), one_recording(inst)
+        self.labels_["ecg"], scores = artefacts.find_ecg(
+            unmixing, recording, ch_name, threshold, method, measure, window
+        )
+        return list(self.labels_["ecg"]), scores
+
+    # Figures
+
+    def plot_components(
+        self,
+        picks: Any = None,
+        ch_type: str | None = None,
+        *,
+        inst: Any = None,
+        subject: Any = None,
+        title: str | None = None,
+        axes: Any = None,
+        show: bool = True,
+    ) -> Any:
+        """Draw the maps of `get_components`, with the variance that each explains.
+
+        Excluded components are named in red. Channels without positions are drawn as bars.
+
+        Parameters
+        ----------
+        picks : int | list of int | slice | None
+            The components; None draws all.
+        %(ch_type)s
+        %(inst_positions)s
+        %(subject_maps)s
+        %(title)s
+        %(axes_show)s
+
+        %(figure)s
+        """
+        unmixing = self.unmixing_.of(subject)
+        return plots.plot_components(
+            unmixing, inst, picks, ch_type, self.exclude, title, axes, show
+        )
+
+    def plot_first_layer(
+        self,
+        component: int,
+        n_patterns: int = 6,
+        ch_type: str | None = None,
+        *,
+        inst: Any = None,
+        subject: Any = None,
+        axes: Any = None,
+        show: bool = True,
+    ) -> Any:
+        """Draw the spatial patterns of the network's first layer that feed a component most.
+
+        A unit's weight is how far the component moves when that unit is silenced, as a share of
+        the component's own size. The units of a model without such a layer are its filters.
+
+        Parameters
+        ----------
+        component : int
+            Its number.
+        n_patterns : int
+            The most units to draw.
+        %(ch_type)s
+        inst : Raw | Epochs | ndarray | None
+            The data on which the weights are measured. None takes white noise.
+        %(subject)s
+        %(axes_show)s
+
+        %(figure)s
+        """
+        unmixing = self.unmixing_.of(subject)
+        return plots.plot_first_layer(unmixing, inst, component, n_patterns, ch_type, axes, show)
+
+    def plot_sources(
+        self,
+        inst: Any,
+        picks: Any = None,
+        start: float | None = None,
+        stop: float | None = None,
+        *,
+        subject: Any = None,
+        title: str | None = None,
+        axes: Any = None,
+        show: bool = True,
+    ) -> Any:
+        """Draw the time courses of components, above any EOG and ECG.
+
+        To scroll through them, use ``get_sources(inst).plot()``.
+
+        Parameters
+        ----------
+        %(inst)s
+        picks : int | list of int | slice | None
+            The components; None draws the first 20.
+        %(start_stop_seconds)s
+        %(subject)s
+        %(title)s
+        %(axes_show)s
+
+        %(figure)s
+        """
+        unmixing, recording = self.unmixing_.of(subject), one_recording(inst)
+        return plots.plot_sources(
+            unmixing, recording, picks, (start, stop), self.exclude, title, axes, show
+        )
+
+    def plot_properties(
+        self,
+        inst: Any,
+        picks: Any = None,
+        axes: Any = None,
+        *,
+        subject: Any = None,
+        show: bool = True,
+    ) -> list[Any]:
+        """Draw each component's maps, spectrum, power over time and event-locked average.
+
+        The events of a Raw are its annotations or, failing those, its stim channel.
+
+        Parameters
+        ----------
+        %(inst)s
+        picks : int | list of int | slice | None
+            The components; None draws the first five.
+        axes : list of Axes | None
+            For one component: one for each channel type, and three more.
+        %(subject)s
+        show : bool
+            Whether to show the figures.
+
+        Returns
+        -------
+        figures : list of matplotlib.figure.Figure
+        """
+        unmixing = self.unmixing_.of(subject)
+        return plots.plot_properties(unmixing, one_recording(inst), picks, self.exclude, axes, show)
+
+    def plot_scores(
+        self,
+        scores: Any,
+        exclude: Any = None,
+        *,
+        axhline: Any = None,
+        title: str = "Component scores",
+        axes: Any = None,
+        show: bool = True,
+    ) -> Any:
+        """Draw the scores of `score_sources` or of a ``find_bads`` method.
+
+        Parameters
+        ----------
+        scores : ndarray, shape (n_components,) | list of ndarray
+            One panel is drawn for each array.
+        exclude : list of int | None
+            The components drawn in red. None takes the attribute ``exclude``.
+        axhline : float | list of float | None
+            Levels to mark with dashed lines.
+        %(title)s
+        %(axes_show)s
+
+        %(figure)s
+        """
+        excluded = self._numbers("exclude", exclude, self.exclude)
+        return plots.plot_scores(self.n_components_, scores, excluded, axhline, title, axes, show)
+
+    def plot_overlay(
+        self,
+        inst: Any,
+        exclude: Any = None,
+        *,
+        start: float | None = None,
+        stop: float | None = None,
+        subject: Any = None,
+        title: str = "Before and after cleaning",
+        axes: Any = None,
+        show: bool = True,
+    ) -> Any:
+        """Draw each channel type before and after `apply`. ``inst`` is left as it is.
+
+        Parameters
+        ----------
+        %(inst)s
+        exclude : list of int | None
+            Components to remove, besides those in the attribute ``exclude``.
+        %(start_stop_seconds)s
+        %(subject)s
+        %(title)s
+        %(axes_show)s
+
+        %(figure)s
+        """
+        unmixing, removed = self.unmixing_.of(subject), self._removed(None, exclude)
+        recording = one_recording(inst)
+        return plots.plot_overlay(unmixing, recording, removed, (start, stop), title, axes, show)
+
+    def plot_training(self, axes: Any = None, show: bool = True) -> Any:
+        """Draw the training curves in one panel, and the candidates' scores in another.
+
+        Parameters
+        ----------
+        %(axes_show)s
+
+        %(figure)s
+        """
+        state = self._fitted_state()
+        return plot_training(state.get("candidates_", []), state.get("null_score_"), axes, show)
+
+    # The fit
+
+    @property
+    def unmixing_(self) -> Unmixing:
+        """All that the fit left: the map from channels to sources, and back."""
+        if not self.__sklearn_is_fitted__():
+            raise NotFittedError(f"This {type(self).__name__} is not fitted yet: call fit first.")
+        return self._unmixing
+
+    @property
+    def exclude(self) -> list[int]:
+        """The components that `apply` removes and `decode` leaves out. A fit empties it."""
+        return self._fitted_state()["_exclude"]
+
+    @exclude.setter
+    def exclude(self, components: Any) -> None:
+        self._exclude = self._numbers("exclude", components)
+
+    @property
+    def n_components_(self) -> int:
+        """The number of sources."""
+        return self.unmixing_.n_components
+
+    @property
+    def sfreq_(self) -> float | None:
+        """The sampling rate of the fit, in Hz."""
+        return self.unmixing_.sfreq
+
+    @property
+    def subjects_(self) -> list[Any] | None:
+        """The people of a group model."""
+        return self.unmixing_.subjects
+
+    @property
+    def ch_names_(self) -> list[str]:
+        """The channels used; for arrays, their column numbers."""
+        return list(self.unmixing_.channels)
+
+    @property
+    def n_features_in_(self) -> int:
+        """The number of channels that an array must have."""
+        return len(self.unmixing_.people[0].sensors.columns)
+
+    @property
+    def patterns_(self) -> np.ndarray:
+        """Each channel's covariance with each source, shape (n_channels, n_components).
+
+        In a group it is the mean over people.
+        """
+        people, channels = self.unmixing_.people, self.ch_names_
+        return np.nanmean([person.among(person.patterns, channels) for person in people], axis=0)
+
+    @property
+    def filters_(self) -> np.ndarray:
+        """The unmixing matrix of one person's linear model, shape (n_components, n_channels)."""
+        if self.unmixing_.network is not None or len(self.unmixing_.people) > 1:
+            raise AttributeError("Only a linear model of one person has one unmixing matrix.")
+        return self.unmixing_.person.filters
+
+    @property
+    def decoder_error_(self) -> float:
+        """The share of the variance of the network's inputs that `inverse_transform` misses."""
+        return float(np.mean([p.summary.error if p.summary else 0 for p in self.unmixing_.people]))
+
+    # What a method supplies
+
+    def check_params(self) -> None:
+        """Refuse wrong arguments, without reading any data. `fit` begins with this."""
+        check_count("n_components", self.n_components, 1, None)
+        check_count("max_samples", self.max_samples, 2, None)
+        if self.n_jobs is not None and not check_count("n_jobs", self.n_jobs, -(2**16)):
+            raise ValueError("n_jobs must not be 0.")
+        if self.sfreq is not None:
+            check_positive("sfreq", self.sfreq)
+
+    def always_linear(self) -> bool:
+        """Tell whether the arguments rule out a network. The runs may then differ in band."""
+        return False
+
+    def source_model(self, stretches: Stretches) -> SourceModel:
+        """Lay the method's assumption about sources over other data, as `score` does.
+
+        Parameters
+        ----------
+        stretches : Stretches
+            The sources, shape (n_samples, n_components), with their breaks in time.
+
+        Returns
+        -------
+        model : SourceModel
+        """
+        raise NotImplementedError(f"{type(self).__name__} has no source model to score with.")
+
+    def _demix(self, data: TrainingData) -> Solution:
+        """Find the sources of white data, and set the method's own fitted attributes."""
+        raise NotImplementedError
+
+    # scikit-learn
+
+    def get_feature_names_out(self, input_features: Any = None) -> np.ndarray:
+        """Name the components, as `get_sources` does.
+
+        Parameters
+        ----------
+        input_features : None
+            Ignored; scikit-learn passes it.
+
+        Returns
+        -------
+        names : ndarray of str, shape (n_components,)
+        """
+        return np.array(source_names(self.n_components_), dtype=object)
+
+    def set_output(self, *, transform: str | None = None) -> Self:
+        """Choose what `transform` gives for continuous data. Epochs always give an array.
+
+        Parameters
+        ----------
+        transform : "default" | "pandas" | "polars" | None
+            As in scikit-learn. None changes nothing.
+
+        Returns
+        -------
+        self : estimator
+        """
+        self._container = transform or self._container
+        return self
+
+    def __sklearn_clone__(self) -> Self:
+        twin = super().__sklearn_clone__()
+        return twin.set_output(transform=self._container) if self._container else twin
+
+    def __sklearn_is_fitted__(self) -> bool:
+        return "_unmixing" in vars(self)
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.three_d_array = True
+        return tags
+
+    def __init_subclass__(cls, **options: Any) -> None:
+        super().__init_subclass__(**{"auto_wrap_output_keys": None, **options})
+        registry.register(cls)
+
+    def _fit_copy(self, X: Any, subjects: Any, checkpoint: Any, aux: Any = None) -> Self:
+        """Fit a copy and take over its fit, so that a failure leaves an earlier one whole."""
+        fresh = type(self)(**self.get_params(deep=False))
+        fresh.check_params()
+        rng, progress = generator(self.random_state), None
+        if checkpoint is not None:
+            progress = CheckpointFile(checkpoint, self.random_state, rng)
+            rng = generator(progress.seed)
+        with mne.use_log_level(self.verbose), one_thread():
+            data = TrainingData.read(as_recordings(X), subjects, fresh, rng)
+            fresh._fit(replace(data, aux=aux, checkpoint=progress))
+            mne.utils.logger.info(fresh.summary())
+        if progress is not None:
+            progress.close(finished=not fresh.interrupted_)
+        for name in filter(_is_fitted_name, list(vars(self))):
+            delattr(self, name)
+        for name, value in fresh._fitted_state().items():
+            setattr(self, name, value)
+        return self
+
+    def _fit(self, data: TrainingData) -> None:
+        self.rank_, self.n_samples_ = data.group.rank, data.group.n_samples
+        self.notes_: list[str] = []
+        self.labels_: dict[str, list[int]] = {}
+        self.preparation_: dict[str, Any] | None = None
+        self.interrupted_, self._exclude = False, []
+        with data.group.gaps_filled(data.stretches, data.rng):
+            solution = self._demix(data)
+        self._unmixing, sources = build(type(self).__name__, data, solution, self.always_linear())
+        if solution.describe is not None:
+            solution.describe(sources)
+
+    def _fitted_state(self) -> dict[str, Any]:
+        """Give what a model file holds besides the arguments."""
+        own = {name: value for name, value in vars(self).items() if _is_fitted_name(name)}
+        return own | {"_unmixing": self.unmixing_}
+
+    def _numbers(self, name: str, values: Any, default: Any = ()) -> list[int]:
+        return component_numbers(self.n_components_, name, values, default)
+
+    def _removed(self, include: Any, exclude: Any) -> list[int]:
+        removed = self._numbers("exclude", self.exclude) + self._numbers("exclude", exclude)
+        if kept := self._numbers("include", include):
+            return [k for k in range(self.n_components_) if k not in kept]
+        return sorted(set(removed))
+
+
+def _is_fitted_name(name: str) -> bool:
+    return name in ("_unmixing", "_exclude") or (name.endswith("_") and not name.startswith("_"))

@@ -10,7 +10,7 @@ import mne
 import numpy as np
 
 from nica_mne.core.training.journal import Journal
-from nica_mne.estimators import model_file
+from nica_mne.unmixing import model_file
 
 _NAME = "checkpoint"
 SECONDS_BETWEEN_SAVES = 20.0

@@ -1,24 +1,58 @@
 """Generalised contrastive learning."""
 
-from dataclasses import dataclass
-from typing import Literal
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING, Literal
 
-from nica_mne.estimators.conditional import ConditionalICA
+from nica_mne.core.models.segments import SegmentScales, plan_segments
+from nica_mne.core.stretches import Stretches
+from nica_mne.docstrings import fill_doc
+from nica_mne.estimators import conditional
+from nica_mne.estimators.nonlinear import NonlinearICA
+from nica_mne.unmixing.fitting import Solution
+from nica_mne.unmixing.training_data import TrainingData
 
 
+@fill_doc
 @dataclass(kw_only=True, repr=False, eq=False)
-class GCL(ConditionalICA):
+class GCL(NonlinearICA):
     """Nonlinear ICA from an observed auxiliary variable: ``fit(X, aux=u)``.
 
     Hyvärinen, Sasaki & Turner (2019), "Nonlinear ICA using auxiliary variables and generalized
-    contrastive learning". The shared arguments and attributes are in `BaseICA`, `NonlinearICA`
-    and `ConditionalICA`.
+    contrastive learning".
 
     Parameters
     ----------
-    refine : "auto" | bool
-        False tells true pairs of a sample and its ``aux`` from shuffled ones, as published. True
-        fits the same source model by exact likelihood, and "auto" keeps the better.
+    %(segment_length)s
+    %(refine)s
+    %(base_parameters)s
+    %(network_parameters)s
+
+    Attributes
+    ----------
+    %(aux_attributes)s
+    %(base_attributes)s
+    %(network_attributes)s
+
+    Examples
+    --------
+    >>> import nica_mne as nica
+    >>> study = nica.datasets.simulate_meg_study(rest_duration=30, n_trials=10, random_state=0)
+    >>> model = nica.GCL(n_components=8, n_layers=1).fit(study.epochs, aux="events")
+    >>> model.aux_kind_
+    'discrete'
     """
 
+    segment_length: float | None = None
     refine: bool | Literal["auto"] = "auto"
+
+    if TYPE_CHECKING:
+        segment_length_: float | None = field(init=False)
+
+    fit, score = conditional.fit, conditional.score
+
+    def source_model(self, stretches: Stretches) -> SegmentScales:
+        return plan_segments(stretches, self.segment_length_, 1, fixed=True)[0]
+
+    def _demix(self, data: TrainingData) -> Solution:
+        model, n_components, aux = conditional.plan(self, data)
+        return Solution(self._search(data, model, n_components), aux=aux)

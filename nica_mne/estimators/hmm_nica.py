@@ -1,85 +1,178 @@
 """Hidden Markov nonlinear ICA."""
 
 from dataclasses import dataclass
+from functools import partial
 from typing import Any, Literal
 
 import mne
 import numpy as np
 from sklearn.exceptions import ConvergenceWarning
-from sklearn.utils.validation import check_is_fitted
 
 from nica_mne.adapters.export import to_annotations, to_array
+from nica_mne.adapters.lists import join_outputs, one_recording
 from nica_mne.adapters.recordings import Recording, as_recordings, is_several
-from nica_mne.core.inference.gaussian_hmm import Chain, Emissions, Steps
+from nica_mne.components.maps import component_maps
+from nica_mne.core.arguments import check_count, check_option
+from nica_mne.core.inference.gaussian_hmm import Chain, Emissions
 from nica_mne.core.models.hidden_states import HiddenStates, plan_states, swings_briefly
 from nica_mne.core.stretches import Stretches
-from nica_mne.estimators.arguments import check_count, check_option
+from nica_mne.docstrings import fill_doc
 from nica_mne.estimators.nonlinear import NonlinearICA
-from nica_mne.estimators.state_plots import StatePlots
-from nica_mne.estimators.transformer import join_outputs
-from nica_mne.viz.patterns import plot_maps
+from nica_mne.states import inference, plots
+from nica_mne.unmixing.fitting import Solution
+from nica_mne.unmixing.training_data import TrainingData
 
 
+@fill_doc
 @dataclass(kw_only=True, repr=False, eq=False)
-class HMMNICA(StatePlots, NonlinearICA):
+class HMMNICA(NonlinearICA):
     """Nonlinear ICA from hidden states that switch the sources' distributions.
 
     Hälvä & Hyvärinen (2020), "Hidden Markov nonlinear ICA: unsupervised learning from
-    nonstationary time series". The shared arguments and attributes are in `BaseICA` and
-    `NonlinearICA`.
+    nonstationary time series".
 
     Parameters
     ----------
     n_states : int | "auto"
-        "auto" takes the fewest, up to 16, whose held-out score is within noise of the best.
+        The number of states. "auto" takes the fewest, up to 16, whose held-out score is within
+        noise of the best.
     emissions : "auto" | "variance" | "mean" | "both"
         What differs between states. "auto" is "variance" for high-passed recordings and for
         signals that oscillate or swing briefly, where means would just follow the phase, and
         otherwise "both".
+    %(base_parameters)s
+    %(network_parameters)s
 
     Attributes
     ----------
     n_states_ : int
+        The number of states.
     emissions_ : str
+        What differs between them.
     transmat_ : ndarray, shape (n_states, n_states)
         The probability of going from the row's state to the column's in one sample.
     occupancy_ : ndarray, shape (n_states,)
         Each state's share of the time, largest first. Every stretch starts from it.
-    lifetimes_ : ndarray, shape (n_states,)
-        The mean length of a visit, in seconds, or in samples without a rate.
     means_, variances_ : ndarray, shape (n_states, n_components)
+        Of each source in each state.
+    %(base_attributes)s
+    %(network_attributes)s
+
+    Examples
+    --------
+    >>> import nica_mne as nica
+    >>> study = nica.datasets.simulate_meg_study(rest_duration=30, n_trials=5, random_state=0)
+    >>> model = nica.HMMNICA(n_components=4, n_states=3, n_layers=1, random_state=0)
+    >>> states = model.fit(study.rest).predict(study.rest)
+    >>> sorted(set(states.tolist()))
+    [0, 1, 2]
     """
 
     n_states: int | Literal["auto"] = "auto"
     emissions: Emissions | Literal["auto"] = "auto"
 
     def predict(self, X: Any, *, subject: Any = None) -> Any:
-        """Give the most probable sequence of states, shape (times,) or (epochs, times)."""
-        paths = [to_array(r, self._path(r, subject)[:, None]) for r in as_recordings(X)]
-        return join_outputs([path[:, 0] for path in paths], is_several(X), epoch_ndim=2)
+        """Give the most probable sequence of states.
+
+        Parameters
+        ----------
+        %(X)s
+        %(subject)s
+
+        Returns
+        -------
+        states : ndarray of int, shape (n_times,) or (n_epochs, n_times) | list
+        """
+        unmixing, chain = self.unmixing_.of(subject), self._chain()
+        paths = [
+            to_array(r, inference.viterbi_path(unmixing, chain, r)[:, None])[:, 0]
+            for r in as_recordings(X)
+        ]
+        return join_outputs(paths, is_several(X), epoch_ndim=2)
 
     def predict_proba(
         self, X: Any, causal: bool = False, previous: Any = None, *, subject: Any = None
     ) -> Any:
-        """Give the states' probabilities, shape (times, states) or (epochs, states, times).
+        """Give the probability of each state at each sample.
 
-        With ``causal`` each sample's depend on the past alone. For a stream that comes in chunks,
-        pass the last row of one result as ``previous`` with the next chunk.
+        Parameters
+        ----------
+        %(X)s
+        causal : bool
+            If True, each sample's probabilities depend on the past alone.
+        previous : ndarray, shape (n_states,) | None
+            For a stream that comes in chunks, the last row of the previous chunk's result.
+        %(subject)s
+
+        Returns
+        -------
+        probabilities : ndarray, shape (n_times, n_states) or (n_epochs, n_states, n_times) | list
         """
-        recordings, tables = as_recordings(X), []
+        unmixing, chain, recordings = self.unmixing_.of(subject), self._chain(), as_recordings(X)
         if previous is not None and (len(recordings) > 1 or recordings[0].n_epochs):
             raise ValueError("previous continues one stream: pass a Raw or a 2-D array with it.")
-        for recording in recordings:
-            states = self._chain().infer(self._steps(recording, subject), causal, previous).states
-            tables.append(to_array(recording, states))
+        tables = [
+            to_array(r, inference.probabilities(unmixing, chain, r, causal, previous))
+            for r in recordings
+        ]
         return join_outputs(tables, is_several(X))
 
     def get_annotations(self, raw: mne.io.BaseRaw, *, subject: Any = None) -> mne.Annotations:
-        """Give the visits to states ("state 0", ...) outside BAD spans, for ``set_annotations``."""
+        """Give the visits to states, outside BAD spans, as annotations.
+
+        Parameters
+        ----------
+        raw : Raw
+            The recording.
+        %(subject)s
+
+        Returns
+        -------
+        annotations : mne.Annotations
+            Described as "state 0", "state 1" and so on, for ``raw.set_annotations``.
+        """
         if not isinstance(raw, mne.io.BaseRaw):
             raise TypeError(f"get_annotations takes a Raw, got {type(raw).__name__}; use predict.")
-        recording = Recording(raw)
-        return to_annotations(recording, self._path(recording, subject), "state")
+        return to_annotations(Recording(raw), self.predict(raw, subject=subject), "state")
+
+    def plot_states(
+        self,
+        inst: Any,
+        start: float | None = None,
+        stop: float | None = None,
+        *,
+        subject: Any = None,
+        axes: Any = None,
+        show: bool = True,
+    ) -> Any:
+        """Draw the most probable states over time.
+
+        Parameters
+        ----------
+        %(inst)s
+        %(start_stop_seconds)s
+        %(subject)s
+        %(axes_show)s
+
+        %(figure)s
+        """
+        unmixing, recording = self.unmixing_.of(subject), one_recording(inst)
+        paths = inference.viterbi_path(unmixing, self._chain(), recording)[:, None]
+        return plots.plot_states(
+            unmixing, recording, paths, self.transmat_, (start, stop), axes, show
+        )
+
+    def plot_transitions(self, axes: Any = None, show: bool = True) -> Any:
+        """Draw where each state leads and how long it lasts, in one panel a chain.
+
+        Parameters
+        ----------
+        %(axes_show)s
+
+        %(figure)s
+        """
+        sfreq = self.sfreq_
+        return plots.plot_transitions(self.transmat_, sfreq, axes, show)
 
     def plot_state_maps(
         self,
@@ -90,49 +183,47 @@ class HMMNICA(StatePlots, NonlinearICA):
         axes: Any = None,
         show: bool = True,
     ) -> Any:
-        """Draw how each state changes the channels, through the components' maps; give the figure.
+        """Draw how each state changes the channels, through the components' maps.
 
         It shows the change in power from the average over states or, where the states differ
         more in their means, in the mean. Under each map is its peak, where 1 is the variance or
-        standard deviation of an average channel of that type. The arguments are those of
-        `plot_components`.
+        standard deviation of an average channel of that type.
+
+        Parameters
+        ----------
+        %(ch_type)s
+        %(inst_positions)s
+        %(subject_maps)s
+        %(axes_show)s
+
+        %(figure)s
         """
-        view = self._view(inst, subject).of_type(ch_type)
-        means = self.means_ - self.occupancy_ @ self.means_
-        powers = self.variances_ - self.occupancy_ @ self.variances_
-        if self.occupancy_ @ (means**2 - np.abs(powers)).sum(axis=1) > 0:
-            maps, form = view.scaled @ means.T, "mean %+.2g"
-        else:
-            maps, form = view.scaled**2 @ powers.T, "power %+.2g"
-        parts = [maps[view.layout.rows(kind)].T for kind in view.layout.kinds]
-        peaks = np.transpose([[x[np.abs(x).argmax()] for x in part] for part in parts])
-        titles = [f"state {i}\n{share:.0%} of the time" for i, share in enumerate(self.occupancy_)]
-        notes = np.char.mod(form, peaks)
-        return plot_maps(maps, view.layout, titles, axes, show, notes=notes, changes=True)
+        maps = component_maps(self.unmixing_.of(subject), inst).of_type(ch_type)
+        return plots.plot_state_maps(maps, self._chain(), axes, show)
 
     @property
     def lifetimes_(self) -> np.ndarray:
-        return 1 / (1 - np.diag(self._chain().transmat)) / (self.sfreq_ or 1)
+        """The mean length of a visit, shape (n_states,): in seconds, or samples without a rate."""
+        return 1 / (self.sfreq_ or 1) / (1 - np.diag(self.transmat_))
 
     def check_params(self) -> None:
         super().check_params()
         check_count("n_states", self.n_states, 2, "auto")
         check_option("emissions", self.emissions, ("auto", "variance", "mean", "both"))
 
-    def _plan(self, stretches: Stretches, most: int) -> tuple[HiddenStates, int]:
-        conditions = self._conditions
-        high_passed = conditions is not None and conditions.highpass > 0
-        default: Emissions = "variance" if high_passed or swings_briefly(stretches) else "both"
-        self.emissions_ = default if self.emissions == "auto" else self.emissions
-        n_states = None if self.n_states == "auto" else int(self.n_states)
-        return plan_states(
-            stretches, n_states, self.emissions_, most, self.n_components is not None
-        )
-
     def source_model(self, stretches: Stretches) -> HiddenStates:
         return plan_states(stretches, self.n_states_, self.emissions_, 1, True)[0]
 
-    def _describe(self, model: HiddenStates, sources: np.ndarray, rng: np.random.Generator) -> None:
+    def _demix(self, data: TrainingData) -> Solution:
+        stretches = data.stretches
+        high_passed = data.conditions is not None and data.conditions.highpass > 0
+        default: Emissions = "variance" if high_passed or swings_briefly(stretches) else "both"
+        self.emissions_ = default if self.emissions == "auto" else self.emissions
+        n_states = None if self.n_states == "auto" else int(self.n_states)
+        model, n = plan_states(stretches, n_states, self.emissions_, data.n_components, data.fixed)
+        return Solution(self._search(data, model, n), partial(self._describe, model, data.rng))
+
+    def _describe(self, model: HiddenStates, rng: np.random.Generator, sources: np.ndarray) -> None:
         chain = model.final_chain(sources, rng)
         order = np.argsort(-chain.initial, kind="stable")
         self.n_states_, self.occupancy_ = len(order), chain.initial[order]
@@ -145,11 +236,4 @@ class HMMNICA(StatePlots, NonlinearICA):
             self._warn(message, ConvergenceWarning)
 
     def _chain(self) -> Chain:
-        check_is_fitted(self)
         return Chain(self.occupancy_, self.means_, self.variances_, self.transmat_)
-
-    def _steps(self, recording: Recording, subject: Any) -> Steps:
-        return Steps.of(self._sources(recording, subject), recording.unbroken())
-
-    def _path(self, recording: Recording, subject: Any) -> np.ndarray:
-        return self._chain().decode(self._steps(recording, subject))

@@ -6,39 +6,53 @@ from typing import Literal
 
 import numpy as np
 
+from nica_mne.core.arguments import check_durations
 from nica_mne.core.models.autoregressive import plan_lags
 from nica_mne.core.models.innovations import Innovations, Prediction
 from nica_mne.core.models.segments import SegmentScales, plan_segments
 from nica_mne.core.networks.demixers import Demixer
 from nica_mne.core.stretches import Stretches
 from nica_mne.core.training.search import search_subspaces
-from nica_mne.estimators.arguments import check_durations, check_positive
+from nica_mne.docstrings import fill_doc
 from nica_mne.estimators.nonlinear import NonlinearICA
+from nica_mne.unmixing.fitting import Solution
+from nica_mne.unmixing.training_data import TrainingData
 
 
+@fill_doc
 @dataclass(kw_only=True, repr=False, eq=False)
 class IIA(NonlinearICA):
     """Nonlinear ICA of the innovations s in x(t) = f(past of x, s(t)).
 
     Morioka, Hälvä & Hyvärinen (2021), "Independent innovation analysis for nonlinear vector
     autoregressive process". The first samples of each stretch, up to the longest lag, have no
-    past, and their sources are 0. The shared arguments and attributes are in `BaseICA` and
-    `NonlinearICA`.
+    past, and their sources are 0.
 
     Parameters
     ----------
-    segment_length : float | None
-        As in `TCL`.
-    lags : float | list of float | None
-        The past that the present depends on; as in `PCL`.
-    refine : "auto" | bool
-        False trains the published segment classifier, with a second network on the past alone.
-        True fits the same source model by exact likelihood, and "auto" keeps the better.
+    %(segment_length)s
+    %(lags)s
+    %(refine)s
+    %(base_parameters)s
+    %(network_parameters)s
 
     Attributes
     ----------
     segment_length_ : float
-    lags_ : ndarray
+        In seconds, or samples without a rate.
+    lags_ : ndarray, shape (n_lags,)
+        In the same unit.
+    %(base_attributes)s
+    %(network_attributes)s
+
+    Examples
+    --------
+    >>> import nica_mne as nica
+    >>> study = nica.datasets.simulate_meg_study(rest_duration=30, n_trials=5, random_state=0)
+    >>> model = nica.IIA(n_components=8, n_layers=1).fit(study.rest)
+    >>> innovations = model.transform(study.rest)
+    >>> innovations.shape[1]
+    8
     """
 
     segment_length: float | None = None
@@ -48,25 +62,15 @@ class IIA(NonlinearICA):
     def source_model(self, stretches: Stretches) -> SegmentScales:
         return plan_segments(stretches, self.segment_length_, 1, fixed=True)[0]
 
-    def check_params(self) -> None:
-        super().check_params()
-        check_durations("lags", self.lags)
-        if self.segment_length is not None:
-            check_positive("segment_length", self.segment_length)
-
-    def _plan(self, stretches: Stretches, most: int) -> tuple[Innovations, int]:
-        fixed = self.n_components is not None
-        segments, n_components = plan_segments(stretches, self.segment_length, most, fixed)
+    def _demix(self, data: TrainingData) -> Solution:
+        stretches, length = data.stretches, self.segment_length
+        segments, n = plan_segments(stretches, length, data.n_components, data.fixed)
         # The autoregression is among as many signals as components: those that change most.
-        self._subspace = np.linalg.qr(search_subspaces(segments, n_components).T)[0].T
-        signal = stretches.with_data(Demixer(self._subspace)(stretches.data))
+        subspace = np.linalg.qr(search_subspaces(segments, n).T)[0].T
+        signal = stretches.with_data(Demixer(subspace)(stretches.data))
         prediction = Prediction.of(signal, plan_lags(signal, check_durations("lags", self.lags)))
-        length = plan_segments(prediction.residuals, self.segment_length, n_components, True)[
-            0
-        ].length
-        self.segment_length_ = length / (stretches.sfreq or 1)
+        n_samples = plan_segments(prediction.residuals, length, n, True)[0].length
+        self.segment_length_ = n_samples / (stretches.sfreq or 1)
         self.lags_ = prediction.lags / (stretches.sfreq or 1)
-        return Innovations(prediction, length), n_components
-
-    def _adjust(self, model: Innovations, demixer: Demixer) -> Demixer:
-        return Demixer(self._subspace, *model.prediction.absorb(demixer))
+        demixer = self._search(data, Innovations(prediction, n_samples), n)
+        return Solution(Demixer(subspace, *prediction.absorb(demixer)))

@@ -8,22 +8,26 @@ import numpy as np
 from sklearn.decomposition import FastICA
 from sklearn.exceptions import ConvergenceWarning
 
+from nica_mne.core.arguments import check_option
 from nica_mne.core.models.autoregressive import Autoregression, plan_lags
 from nica_mne.core.models.base import SourceModel
 from nica_mne.core.models.segments import plan_segments
 from nica_mne.core.networks.demixers import Demixer
 from nica_mne.core.stretches import Stretches, autocorrelation, inside, spread
 from nica_mne.core.training.search import search_subspaces
-from nica_mne.estimators.arguments import check_option
+from nica_mne.docstrings import fill_doc
 from nica_mne.estimators.base import BaseICA
+from nica_mne.unmixing.fitting import Solution
+from nica_mne.unmixing.training_data import TrainingData
 
 METHODS = ("picard", "fastica", "infomax", "nonstationary", "sobi", "pca")
 _MAX_ITERATIONS = 500
 
 
+@fill_doc
 @dataclass(kw_only=True, repr=False, eq=False)
 class LinearICA(BaseICA):
-    """Linear ICA and PCA. The shared arguments and attributes are in `BaseICA`.
+    """Linear ICA and PCA.
 
     As in MNE, the methods unmix the ``n_components`` leading principal components, except
     "nonstationary", which searches all of them. `score` is that of `PCL` for "sobi" and that
@@ -34,6 +38,19 @@ class LinearICA(BaseICA):
     method : "picard" | "fastica" | "infomax" | "nonstationary" | "sobi" | "pca"
         The first three use non-Gaussianity ("infomax" is the extended form), "nonstationary"
         uses variance that changes between segments, and "sobi" uses autocorrelations.
+    %(base_parameters)s
+
+    Attributes
+    ----------
+    %(base_attributes)s
+
+    Examples
+    --------
+    >>> import nica_mne as nica
+    >>> study = nica.datasets.simulate_meg_study(rest_duration=30, n_trials=5, random_state=0)
+    >>> model = nica.LinearICA(n_components=8, method="sobi").fit(study.rest)
+    >>> model.filters_.shape
+    (8, 306)
     """
 
     method: Literal["picard", "fastica", "infomax", "nonstationary", "sobi", "pca"] = "picard"
@@ -50,27 +67,29 @@ class LinearICA(BaseICA):
             return Autoregression(stretches, plan_lags(stretches, None))
         return plan_segments(stretches, None, 1, fixed=True)[0]
 
-    def _demix(self, stretches: Stretches, most: int, rng: np.random.Generator) -> Demixer:
+    def _demix(self, data: TrainingData) -> Solution:
+        return Solution(Demixer(self._filters(data.stretches, data.n_components, data.rng)))
+
+    def _filters(self, stretches: Stretches, most: int, rng: np.random.Generator) -> np.ndarray:
         if self.method == "nonstationary":
             model, most = plan_segments(stretches, None, most, self.n_components is not None)
             filters = search_subspaces(model, most)
-            return Demixer(
-                model.fit_filters(stretches.data[:, : filters.shape[1]], filters, rng, final=True)
-            )
+            signal = stretches.data[:, : filters.shape[1]]
+            return model.fit_filters(signal, filters, rng, final=True)
         if self.method == "pca" or most == 1:
-            return Demixer(np.eye(most))
+            return np.eye(most)
         x, seed = stretches.data[:, :most].astype(np.float64), int(rng.integers(2**31))
         if self.method == "sobi":
-            return Demixer(_sobi(stretches.with_data(x)))
+            return _sobi(stretches.with_data(x))
         unmixing, n_iterations = _SOLVERS[self.method](x, seed)
         if n_iterations >= _MAX_ITERATIONS - 1:
             warnings.warn(
                 f"{self.method} did not converge in {_MAX_ITERATIONS} iterations, as happens when "
                 "several components are Gaussian. Lower n_components.",
                 ConvergenceWarning,
-                stacklevel=5,
+                stacklevel=6,
             )
-        return Demixer(unmixing)
+        return unmixing
 
 
 def _picard(x: np.ndarray, seed: int) -> tuple[np.ndarray, int]:

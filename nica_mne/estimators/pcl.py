@@ -2,58 +2,67 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import partial
 from typing import Literal
 
 import numpy as np
 
+from nica_mne.core.arguments import check_durations
 from nica_mne.core.models.autoregressive import Autoregression, plan_lags
 from nica_mne.core.stretches import Stretches
-from nica_mne.estimators.arguments import check_durations
+from nica_mne.docstrings import fill_doc
 from nica_mne.estimators.nonlinear import NonlinearICA
+from nica_mne.unmixing.fitting import Solution
+from nica_mne.unmixing.training_data import TrainingData
 
 
+@fill_doc
 @dataclass(kw_only=True, repr=False, eq=False)
 class PCL(NonlinearICA):
     """Nonlinear ICA from each source's dependence on its own past.
 
-    Hyvärinen & Morioka (2017), "Nonlinear ICA of temporally dependent stationary sources". The
-    shared arguments and attributes are in `BaseICA` and `NonlinearICA`.
+    Hyvärinen & Morioka (2017), "Nonlinear ICA of temporally dependent stationary sources".
 
     Parameters
     ----------
-    lags : float | list of float | None
-        In seconds, or in samples for arrays with no ``sfreq``. None takes four even lags that
-        follow from the data's autocorrelation.
-    refine : "auto" | bool
-        False learns to tell true pasts from permuted ones, as published. True fits the same
-        source model by exact likelihood, and "auto" keeps the better.
+    %(lags)s
+    %(refine)s
+    %(base_parameters)s
+    %(network_parameters)s
 
     Attributes
     ----------
-    lags_ : ndarray
+    lags_ : ndarray, shape (n_lags,)
+        In seconds, or samples without a rate.
     gaussian_ : ndarray of bool, shape (n_components,)
         The components that look Gaussian. The theory identifies those only up to a linear
         mixing, so it is their autocorrelations that separated them.
+    %(base_attributes)s
+    %(network_attributes)s
+
+    Examples
+    --------
+    >>> import nica_mne as nica
+    >>> study = nica.datasets.simulate_meg_study(rest_duration=30, n_trials=5, random_state=0)
+    >>> model = nica.PCL(n_components=8, lags=[0.01, 0.02], n_layers=1).fit(study.rest)
+    >>> model.get_components().shape
+    (306, 8)
     """
 
     lags: float | Sequence[float] | None = None
     refine: bool | Literal["auto"] = "auto"
 
-    def check_params(self) -> None:
-        super().check_params()
-        check_durations("lags", self.lags)
-
-    def _plan(self, stretches: Stretches, most: int) -> tuple[Autoregression, int]:
-        model = Autoregression(stretches, plan_lags(stretches, check_durations("lags", self.lags)))
-        self.lags_ = model.lags / (stretches.sfreq or 1)
-        return model, most
+    def _demix(self, data: TrainingData) -> Solution:
+        lags = plan_lags(data.stretches, check_durations("lags", self.lags))
+        model = Autoregression(data.stretches, lags)
+        self.lags_ = lags / (data.stretches.sfreq or 1)
+        demixer = self._search(data, model, data.n_components)
+        return Solution(demixer, describe=partial(self._describe, model))
 
     def source_model(self, stretches: Stretches) -> Autoregression:
         return Autoregression(stretches, plan_lags(stretches, list(self.lags_)))
 
-    def _describe(
-        self, model: Autoregression, sources: np.ndarray, rng: np.random.Generator
-    ) -> None:
+    def _describe(self, model: Autoregression, sources: np.ndarray) -> None:
         self.gaussian_ = model.looks_gaussian(sources)
         if self.identified_ and self.gaussian_.sum() > 1:
             self.notes_.append(

@@ -1,28 +1,35 @@
-"""Find estimators by name, and open saved models."""
+"""Open saved models."""
 
 from os import PathLike
 from typing import Any
 
-import nica_mne
-from nica_mne.estimators import model_file
-from nica_mne.estimators.base import BaseICA
+from nica_mne.estimators.registry import find_saved
+from nica_mne.unmixing import model_file
 
 
-def estimator_names() -> list[str]:
-    """Name every estimator that the package exports."""
-    return [name for name in dir(nica_mne) if name[0].isupper() and estimator_class(name)]
+def read_nica(fname: str | PathLike[str], estimator: type | None = None) -> Any:
+    """Read a model that an estimator's ``save`` wrote. No code is run from the file.
 
+    Parameters
+    ----------
+    fname : path-like
+        The model file.
+    estimator : class | None
+        Your own subclass, if the model is one. None finds it by its name among the classes that
+        your program has defined.
 
-def estimator_class(name: str) -> Any:
-    """Give the exported estimator of this name, or None."""
-    found = getattr(nica_mne, name, None)
-    return found if isinstance(found, type) and issubclass(found, BaseICA) else None
-
-
-def read_nica(fname: str | PathLike[str]) -> Any:
-    """Read a model written by an estimator's ``save``. It runs on the CPU, wherever it trained."""
-    estimator, params, state = model_file.read(fname, estimator_class)
-    params.pop("shrinkage", None)
-    model = estimator(**params)
-    vars(model).update(state)
+    Returns
+    -------
+    model : estimator
+        Fitted. It runs on the CPU, wherever it was trained.
+    """
+    kind, params, state = model_file.read(fname, lambda name: estimator or find_saved(name))
+    try:
+        model = kind(**params)
+        vars(model).update(state)
+        model.summary()
+        model.exclude = model.exclude
+        model.unmixing_.check_shapes()
+    except model_file.MALFORMED as error:
+        raise model_file.malformed(fname, error) from error
     return model

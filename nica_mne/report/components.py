@@ -4,6 +4,7 @@ from typing import Any
 
 import numpy as np
 
+from nica_mne.components.selection import component_numbers
 from nica_mne.report.page import Section
 
 _MOST_MAPS, _MOST_DETAILS, _USUAL_DETAILS, _MOST_LAYERS = 64, 12, 4, 3
@@ -17,7 +18,7 @@ def add_components(section: Section, model: Any, inst: Any, subject: Any, picks:
             raise ValueError("To show epochs of a group model, pass fit_on and subjects too.")
         subject = model.subjects_[0]
     table = model.describe_components(inst=inst)
-    if model._network is None:
+    if model.unmixing_.network is None:
         table = table.drop(columns=["linearity", "map"])
     for number, members in enumerate(getattr(model, "subspaces_", [])):
         table.loc[table.index[members], "subspace"] = str(number)
@@ -37,7 +38,7 @@ def add_components(section: Section, model: Any, inst: Any, subject: Any, picks:
         + "Under each map is the share of that channel type's variance that it explains.",
     )
     usual = [*range(min(_USUAL_DETAILS, model.n_components_)), *model.exclude][:_MOST_DETAILS]
-    picks = model._components("picks", picks, usual)
+    picks = component_numbers(model.n_components_, "picks", picks, usual)
     whose = f"Subject {subject}. " * group
     if (linearity := table.get("linearity")) is not None:
         for k in np.argsort(linearity.to_numpy())[: min(_MOST_LAYERS, (linearity < 0.999).sum())]:
@@ -80,19 +81,13 @@ def add_states(section: Section, model: Any, inst: Any, subject: Any) -> None:
 
 def _notes(model: Any) -> list[str]:
     notes = ["Variance is the share of a channel type's variance that a component's map explains."]
-    if model._network is not None:
+    if model.unmixing_.network is not None:
         notes.append(
             "Linearity is the held-out R² of the best linear map from the present sample to the "
             "component. A power map stands in where a component follows the magnitude of a signal."
         )
-    if model._network is not None and np.isfinite(error := model.decoder_error_):
         notes.append(
             "The way back from components to the network's inputs, which cleaning uses, misses "
-            f"{error:.1%} of their variance."
-        )
-    if n_shrunk := getattr(model, "n_shrunk_", 0):
-        notes.append(
-            f"{n_shrunk} components were shrunk towards sensors. They are correlated, so their "
-            "maps look alike and their shares overlap. Do not read them as sources."
+            f"{model.decoder_error_:.1%} of their variance."
         )
     return notes

@@ -8,6 +8,7 @@ import pandas as pd
 
 from nica_mne.adapters.channels import listed
 from nica_mne.adapters.recordings import Recording
+from nica_mne.components.maps import component_maps
 from nica_mne.estimators.base import BaseICA
 from nica_mne.report.page import Section, facts
 
@@ -24,7 +25,7 @@ def add_data(section: Section, model: BaseICA, runs: Sequence[tuple[Any, Any]]) 
 
     The samples of a Raw are not read.
     """
-    counts = pd.Series(model._view(None, None).layout.types).value_counts(sort=False)
+    counts = pd.Series(component_maps(model.unmixing_).layout.types).value_counts(sort=False)
     rows: dict[str, Any] = {
         "Channels used": ", ".join(f"{n} {kind or 'columns'}" for kind, n in counts.items()),
         "Rank": model.rank_,
@@ -32,7 +33,7 @@ def add_data(section: Section, model: BaseICA, runs: Sequence[tuple[Any, Any]]) 
     }
     if model.subjects_ is not None:
         rows["People"] = len(model.subjects_)
-    if (conditions := model._people[0].sensors.conditions) is not None:
+    if (conditions := model.unmixing_.people[0].sensors.conditions) is not None:
         rows["Sampling rate"] = f"{conditions.sfreq:g} Hz"
         rows["Filter band"] = f"{conditions.highpass:g}-{conditions.lowpass:g} Hz"
         if conditions.eeg:
@@ -60,7 +61,7 @@ def add_data(section: Section, model: BaseICA, runs: Sequence[tuple[Any, Any]]) 
 
 
 def _describe(model: BaseICA, inst: Any, subject: Any) -> dict[str, Any]:
-    recording, sensors = Recording(inst), model._person(subject).sensors
+    recording, sensors = Recording(inst), model.unmixing_.of(subject).person.sensors
     rate, used, info = model.sfreq_ or 1, set(sensors.names), recording.info
     if info is None or sensors.conditions is None:
         unused = [name for name in sensors.columns if name not in used]

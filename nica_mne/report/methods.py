@@ -123,7 +123,7 @@ def methods(model: Any, comparison: Comparison | None) -> tuple[str, list[str]]:
 
 def _data(model: Any) -> str:
     text = f"The model was fitted on {duration(model)} of {len(model.ch_names_)} channels"
-    if (conditions := model._people[0].sensors.conditions) is not None:
+    if (conditions := model.unmixing_.people[0].sensors.conditions) is not None:
         band = f"{conditions.highpass:g}-{conditions.lowpass:g} Hz"
         text += f" ({band}, sampled at {conditions.sfreq:g} Hz)"
     if model.subjects_ is not None and len(model.subjects_) > 1:
@@ -170,11 +170,6 @@ def _search(model: Any) -> list[str]:
         )
     if not getattr(model, "identified_", True):
         sentences.append("The components are not identified.")
-    if n_shrunk := getattr(model, "n_shrunk_", 0):
-        sentences.append(
-            f"Afterwards, {n_shrunk} components that did not replicate across halves of the data "
-            "were shrunk towards single sensors."
-        )
     if model.interrupted_:
         sentences.append("The fit was interrupted, and the best model up to then was kept.")
     return sentences

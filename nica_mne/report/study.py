@@ -15,7 +15,6 @@ from nica_mne.adapters.recordings import is_several
 from nica_mne.analysis.surrogates import SurrogateTest
 from nica_mne.decoding.results import Comparison, Decoding
 from nica_mne.decoding.signals import unwrap
-from nica_mne.estimators.state_plots import StatePlots
 from nica_mne.report.components import add_components, add_states
 from nica_mne.report.data import add_data, duration
 from nica_mne.report.methods import methods
@@ -82,7 +81,7 @@ def make_report(
         _add_fit(Section(report, "Fit"), model)
         shown = example if epochs is None else epochs
         add_components(Section(report, "Components"), model, shown, subject, picks)
-        if isinstance(model, StatePlots):
+        if hasattr(model, "plot_states"):
             add_states(Section(report, "States"), model, example, subject)
         Section(report, "Controls").text("Controls", *_controls(model, surrogates, stability))
         if comparison is not None:
@@ -108,7 +107,7 @@ def _runs(model: Any, fit_on: Any, subjects: Any) -> list[tuple[Any, Any]]:
 
 
 def _summary(model: Any, comparison: Comparison | None) -> list[str]:
-    n_layers = getattr(model, "n_layers_", 1 if model._network is None else None)
+    n_layers = getattr(model, "n_layers_", 1 if model.unmixing_.network is None else None)
     form = {1: "linear", None: "nonlinear"}.get(n_layers, f"a network of {n_layers} layers")
     lines = [
         f"{type(model).__name__} learnt {model.n_components_} components from {duration(model)} of "

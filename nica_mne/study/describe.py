@@ -7,7 +7,8 @@ from typing import Any
 import mne
 
 from nica_mne.adapters.channels import listed
-from nica_mne.estimators.reading import estimator_class, estimator_names, read_nica
+from nica_mne.estimators.reading import read_nica
+from nica_mne.estimators.registry import estimator_class, estimator_names
 from nica_mne.study.events import count_names, stored_events
 from nica_mne.study.inputs import InputFile
 from nica_mne.study.models import argument_names, find_estimator

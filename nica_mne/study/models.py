@@ -13,7 +13,7 @@ import nica_mne
 from nica_mne.adapters.channels import channel_types, pick_channels
 from nica_mne.adapters.conditions import Conditions
 from nica_mne.adapters.recordings import Recording
-from nica_mne.estimators.reading import estimator_class, estimator_names
+from nica_mne.estimators.registry import estimator_class, estimator_names
 from nica_mne.files.resume import Ledger
 from nica_mne.study.duplicates import check_distinct
 from nica_mne.study.recordings import StudyRecording, name_in_errors

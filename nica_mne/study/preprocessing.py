@@ -13,8 +13,8 @@ from nica_mne.adapters.channels import listed, pick_channels
 from nica_mne.adapters.marks import is_join
 from nica_mne.adapters.recordings import Recording
 from nica_mne.adapters.reduce import find_good
+from nica_mne.core.arguments import check_positive
 from nica_mne.core.stretches import from_mask, indices, lengths
-from nica_mne.estimators.arguments import check_positive
 from nica_mne.study.settings import Preparation, flag
 
 

@@ -8,6 +8,7 @@ from tempfile import TemporaryDirectory
 from typing import Any
 
 from nica_mne.adapters.channels import listed
+from nica_mne.adapters.recordings import Recording
 from nica_mne.study import models
 from nica_mne.study.inputs import InputFile
 from nica_mne.study.recordings import StudyRecording, load_recordings, name_in_errors
@@ -42,7 +43,7 @@ def recordings_for(
         for item in items:
             with name_in_errors(item.file):
                 subject = models.subject_for(model, item)
-                model.check_recording(item.open(), subject=subject)
+                model.unmixing_.of(subject).input_chunks(Recording(item.open()))
         yield items
 
 

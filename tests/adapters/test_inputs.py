@@ -56,7 +56,9 @@ def learnt_from(model, *args, **kwargs):
     demix = type(model)._demix
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(
-            type(model), "_demix", lambda self, s, *a: seen.append(s) or demix(self, s, *a)
+            type(model),
+            "_demix",
+            lambda self, data: seen.append(data.stretches) or demix(self, data),
         )
         model.fit(*args, **kwargs)
     return seen[0]

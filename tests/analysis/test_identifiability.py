@@ -38,7 +38,10 @@ def test_the_chosen_depth_recovers_about_as_well_as_the_best():
 def test_widths_give_ordinary_models(tmp_path):
     model = nica.TCL(**BENT.params, refine=False, n_layers=3, max_steps=300, random_state=0)
     found = nica.select_capacity(model, BENT.X, widths=[1, 24])
-    assert [m._network.arrays()["up"].shape[1:3] for m in found.models] == [(2, 1), (2, 24)]
+    assert [m.unmixing_.network.arrays()["up"].shape[1:3] for m in found.models] == [
+        (2, 1),
+        (2, 24),
+    ]
     assert found.table["width"][found.best] == 24
     found.model.save(tmp_path / "m")
     read = nica.read_nica(tmp_path / "m")

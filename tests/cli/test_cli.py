@@ -13,7 +13,7 @@ import pandas as pd
 import pytest
 
 import nica_mne as nica
-from nica_mne.estimators.reading import estimator_class, estimator_names
+from nica_mne.estimators.registry import estimator_class, estimator_names
 from nica_mne.study.models import argument_names
 from tests.commands import QUICK, annotated_task, make_task, refused, run
 from tests.helpers import assert_close, make_raw

@@ -10,8 +10,8 @@ import pytest
 import nica_mne as nica
 from nica_mne.adapters.layout import flat_positions
 from nica_mne.core.networks.demixers import Demixer, Residual
-from nica_mne.estimators.state_plots import StatePlots
 from nica_mne.estimators.untrained import UntrainedNetwork
+from nica_mne.unmixing.fitting import Solution
 from tests.helpers import ESTIMATORS, assert_close, make, make_epochs, make_raw, with_data
 from tests.recordings import blinking, placed
 
@@ -26,14 +26,14 @@ def fitted(name):
 class Folded(UntrainedNetwork):
     """The magnitude of the first principal component, and the second as it is."""
 
-    def _demix(self, stretches, most, rng):
+    def _demix(self, data):
         arrays = {
             "entry": np.eye(2)[None],
             "up": np.array([[[[-1.0, 0, 0], [0, 0, 0]]]]),
             "down": np.array([[[[2.0, 0], [0, 0]]]]),
             "exit": np.eye(2)[None],
         }
-        return Demixer(np.eye(2), Residual(arrays), np.eye(2))
+        return Solution(Demixer(np.eye(2), Residual(arrays), np.eye(2)))
 
 
 def test_a_magnitude_gets_a_power_map_and_a_warning_on_removal():
@@ -167,7 +167,7 @@ def test_each_channel_type_gets_a_topomap_also_with_half_a_gradiometer_pair():
         model.plot_components(ch_type="eeg")
 
 
-@pytest.mark.parametrize("name", [n for n in ESTIMATORS if isinstance(make(n), StatePlots)])
+@pytest.mark.parametrize("name", [n for n in ESTIMATORS if hasattr(make(n), "plot_states")])
 def test_state_figures_show_the_states(name):
     model, raw = fitted(name), blinking()[0]
     paths = model.predict(raw)[:2000].reshape(2000, -1).T

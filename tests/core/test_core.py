@@ -100,7 +100,7 @@ def test_diagonalisation_agrees_with_phams_algorithm():
 def bent_flow(n_units=3, n_layers=4, n_restarts=2):
     rng = np.random.default_rng(0)
     flow = Flow.start(np.eye(n_units), n_layers, n_restarts, rng)
-    for name, scale in (("layers", 0.2), ("bends", 2.0)):
+    for name, scale in (("layers", 0.2), ("activations", 2.0)):
         flow.weights[name].data += scale * torch.tensor(rng.normal(size=flow.weights[name].shape))
     flow.refresh()
     return flow

@@ -28,8 +28,8 @@ def test_divergence_never_gives_nan(refine, monkeypatch):
 
 def test_a_flow_is_undone_exactly():
     model = nica.TCL(**BENT.params, n_layers=8, refine=True, max_steps=300, random_state=0)
-    inputs = (BENT.X - BENT.X.mean(axis=0)) @ model.fit(BENT.X)._people[0].filters.T
-    np.testing.assert_allclose(model._mix(model.transform(BENT.X)), inputs, atol=1e-3)
+    inputs = (BENT.X - BENT.X.mean(axis=0)) @ model.fit(BENT.X).unmixing_.people[0].filters.T
+    np.testing.assert_allclose(model.unmixing_.mix(model.transform(BENT.X)), inputs, atol=1e-3)
 
 
 def test_too_few_steps_warn_whatever_the_log_level():
@@ -52,7 +52,9 @@ def test_the_best_of_stacked_restarts_is_kept(name, side_by_side):
     model = make(name, n_restarts=3, max_steps=40).fit(BENT.X)
     best = side_by_side[-1].best
     assert len(set(best.losses)) == 3
-    kept = next(iter(getattr(model._network, "inner", model._network).weights.values()))
+    kept = next(
+        iter(getattr(model.unmixing_.network, "inner", model.unmixing_.network).weights.values())
+    )
     assert any(value[[best.losses.argmin()]].equal(kept) for value in best.values)
 
 
@@ -135,5 +137,5 @@ def test_the_scale_of_a_flow_does_not_wander(estimator):
     x = make_raw(("eeg",) * 3, 6000).get_data().T
     model = estimator(n_layers=24, max_steps=1600, random_state=0)
     model.set_params(**({"n_states": 5} if estimator is nica.HMMNICA else {"refine": True})).fit(x)
-    assert np.linalg.norm(model._closing, axis=1).min() > 0.1
-    assert np.linalg.norm(model._closing, axis=1).max() < 10
+    assert np.linalg.norm(model.unmixing_.closing, axis=1).min() > 0.1
+    assert np.linalg.norm(model.unmixing_.closing, axis=1).max() < 10

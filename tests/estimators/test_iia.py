@@ -40,6 +40,6 @@ def test_an_innovation_depends_on_its_own_lags_alone(n_layers):
 def test_the_recursion_gives_the_signal_back(n_layers):
     model = nica.IIA(lags=[1, 2], n_layers=n_layers, refine=True, max_steps=200, random_state=0)
     model.fit(BENT.X)
-    inputs = (BENT.X - BENT.X.mean(axis=0)) @ model._people[0].filters.T
+    inputs = (BENT.X - BENT.X.mean(axis=0)) @ model.unmixing_.people[0].filters.T
     # It starts from rest, which a stable autoregression soon forgets.
-    assert_close(model._mix(model.transform(BENT.X))[200:], inputs[200:], 0.01)
+    assert_close(model.unmixing_.mix(model.transform(BENT.X))[200:], inputs[200:], 0.01)

@@ -7,7 +7,7 @@ from pathlib import Path
 
 import numpy as np
 
-from nica_mne.estimators.model_file import VERSION
+from nica_mne.unmixing.model_file import VERSION
 from tests.helpers import ESTIMATORS, make, make_raw
 
 if __name__ == "__main__":

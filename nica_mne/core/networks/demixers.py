@@ -119,8 +119,8 @@ class Flow(Network):
 
     def __init__(self, arrays: dict[str, np.ndarray]) -> None:
         super().__init__(arrays)
-        # "bends" holds the logarithms of the three slopes, the knot and the width. The slopes'
-        # geometric mean is held at 1, because scale belongs to the matrices.
+        # "activations" holds the logarithms of the three slopes, the knot and the width. The
+        # slopes' geometric mean is held at 1, because scale belongs to the matrices.
         from_logs = torch.block_diag(torch.eye(3) - 1 / 3, torch.diag(torch.tensor([1.0, 2.0])))
         slopes = torch.tensor([[1.0, 0, 1], [-1, 1, 0], [0, -1, 1]]) / 2
         self.register_buffer("from_logs", _ACTIVATION_PACE * from_logs)
@@ -146,9 +146,9 @@ class Flow(Network):
         layers = np.tile(np.eye(n, n_inputs + 1), (n_restarts, n_layers, 1, 1))
         layers[:, 0, :, :n] = rotations
         layers[:, -1, :, :n] = linear[:, :n] @ rotations.mT @ layers[:, -1, :, :n]
-        bends = np.zeros((n_restarts, n_layers - 1, 5, n))
-        bends[:, :, 3], bends[:, :, 4] = np.log([0.5, 0.3]) / _ACTIVATION_PACE
-        return {"layers": layers, "bends": bends}
+        activations = np.zeros((n_restarts, n_layers - 1, 5, n))
+        activations[:, :, 3], activations[:, :, 4] = np.log([0.5, 0.3]) / _ACTIVATION_PACE
+        return {"layers": layers, "activations": activations}
 
     @property
     def n_units(self) -> int:
@@ -168,7 +168,7 @@ class Flow(Network):
 
     def shapes(self) -> Tensor:
         """Give the activations' arguments, as `flow_stack` takes them."""
-        return self.to_shapes @ (self.from_logs @ self.weights["bends"]).exp() + self.floor
+        return self.to_shapes @ (self.from_logs @ self.weights["activations"]).exp() + self.floor
 
     def loss(self, x: Tensor, head: Head, index: Tensor, exact: bool) -> Tensor:
         sources, slopes = (y.unflatten(2, index.shape) for y in self.with_slopes(x))

@@ -55,9 +55,9 @@ def generator(random_state: Any) -> np.random.Generator:
 
 
 def find_device(name: Any) -> torch.device:
-    """Resolve ``device``; "auto" takes a CUDA GPU where there is one."""
+    """Resolve ``device``. "auto" is the CPU, as the CUDA path has not been run on a GPU."""
     if name == "auto":
-        return torch.device("cuda" if torch.cuda.is_available() else "cpu")
+        return torch.device("cpu")
     try:
         device = torch.device(name)
     except (RuntimeError, TypeError):

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from nica_mne.core.records import record
 from nica_mne.core.stretches import from_lengths, indices, lengths, spread, tile
 
 _LONGEST = 128
@@ -13,6 +14,7 @@ _PENALTIES = (np.inf, 1.0, 1e-2, 1e-4)
 _MOSTLY_LINEAR = 0.5
 
 
+@record
 @dataclass(frozen=True)
 class Decoder:
     """A regression from sources back to inputs, on the sources and on random ReLUs of them."""
@@ -44,8 +46,9 @@ class Decoder:
         return np.concatenate([_features(x, self.units) @ self.weights for x in chunks])
 
 
+@record
 @dataclass(frozen=True)
-class Portrait:
+class NetworkSummary:
     """How one person's nonlinear sources relate to their channels.
 
     Attributes
@@ -75,7 +78,7 @@ class Portrait:
         held_out: np.ndarray,
         mixing: np.ndarray,
         scale: np.ndarray,
-    ) -> "Portrait":
+    ) -> "NetworkSummary":
         """Measure on samples of the inputs, their sources and the network's way back from those.
 
         ``mixing`` takes inputs to channels, whose units ``scale`` makes alike.
@@ -89,13 +92,25 @@ class Portrait:
             (x[held_out] @ metric * x[held_out]).sum() for x in (inputs - mixed, inputs)
         )
         linearity = _held_out_fit(inputs, sources, held_out)
-        amplitudes = np.zeros((len(mixing), sources.shape[1]))
-        for k in np.flatnonzero(linearity < _MOSTLY_LINEAR):
-            axes = _power_axes(inputs[~held_out], sources[~held_out, k])
-            magnitude = np.linalg.norm(inputs @ axes, axis=1, keepdims=True)
-            if _held_out_fit(magnitude, sources[:, [k]], held_out)[0] > max(linearity[k], 0.1):
-                amplitudes[:, k] = np.linalg.norm(mixing @ axes, axis=1)
+        amplitudes = power_maps(inputs, sources, held_out, linearity, mixing)
         return cls(linearity, amplitudes, decoder, float(missed / max(whole, 1e-300)))
+
+
+def power_maps(
+    inputs: np.ndarray,
+    sources: np.ndarray,
+    held_out: np.ndarray,
+    linearity: np.ndarray,
+    mixing: np.ndarray,
+) -> np.ndarray:
+    """Give `NetworkSummary.amplitudes`, where a magnitude explains more than ``linearity``."""
+    amplitudes = np.zeros((len(mixing), sources.shape[1]))
+    for k in np.flatnonzero(linearity < _MOSTLY_LINEAR):
+        axes = _power_axes(inputs[~held_out], sources[~held_out, k])
+        magnitude = np.linalg.norm(inputs @ axes, axis=1, keepdims=True)
+        if _held_out_fit(magnitude, sources[:, [k]], held_out)[0] > max(linearity[k], 0.1):
+            amplitudes[:, k] = np.linalg.norm(mixing @ axes, axis=1)
+    return amplitudes
 
 
 def take_windows(bounds: np.ndarray, most: int = 128) -> tuple[np.ndarray, np.ndarray, np.ndarray]:

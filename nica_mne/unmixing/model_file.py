@@ -1,7 +1,7 @@
 """The model file: safetensors, with one JSON document in its metadata. Never pickle.
 
 docs/model-file.md describes the format. A change to it, or to the fitted attributes of any
-estimator, raises `VERSION` and adds a step to `_MIGRATIONS`.
+estimator, raises `VERSION` and adds a step to `MIGRATIONS`.
 """
 
 import hashlib
@@ -19,47 +19,18 @@ from safetensors.numpy import save
 from nica_mne.adapters.conditions import Conditions
 from nica_mne.adapters.sensors import Sensors
 from nica_mne.core.networks.demixers import NETWORKS, Network
-from nica_mne.core.portrait import Decoder, Portrait
-from nica_mne.estimators.person import Person, way_back
+from nica_mne.core.records import RECORDS, record
+from nica_mne.core.threads import one_thread
 from nica_mne.files.atomic import atomic
+from nica_mne.unmixing.migrations import MIGRATIONS
 
-VERSION = 2
+VERSION = 3
 _KEY = "nica_mne"
-_PRIVATE_STATE = (
-    "_channels",
-    "_people",
-    "_shared",
-    "_network",
-    "_closing",
-    "_offset",
-    "_marks",
-    "_exclude",
-)
-_RECORDS: dict[str, Any] = {
-    record.__name__: record for record in (Person, Sensors, Conditions, Portrait, Decoder)
-}
+record(Sensors)
+record(Conditions)
 
-
-def _to_version_2(body: dict[str, Any], arrays: dict[str, np.ndarray]) -> None:
-    body["state"].update(preparation_=None, interrupted_=False, _exclude=[], labels_={})
-    for i, person in enumerate(body["state"]["_people"]):
-        filters, patterns = (arrays[person[name]["name"]] for name in ("filters", "patterns"))
-        linear = body["state"]["_network"] is None
-        added = {
-            "mixing": way_back(filters, patterns),
-            "variances": np.diag(filters @ patterns) if linear else np.ones(patterns.shape[1]),
-            "positions": np.full((len(patterns), 2), np.nan),
-        }
-        person.update(_encode(added, f"state._people.{i}", arrays))
-
-
-_MIGRATIONS: dict[int, Callable[[dict[str, Any], dict[str, np.ndarray]], None]] = {1: _to_version_2}
-"""For each old version, what turns its document and arrays into those of the next."""
-
-
-def is_fitted_name(name: str) -> bool:
-    """Tell whether an attribute of an estimator is part of its fit."""
-    return name in _PRIVATE_STATE or (name.endswith("_") and not name.startswith("_"))
+MALFORMED = (LookupError, TypeError, AttributeError, ValueError, RuntimeError, AssertionError)
+"""What building a model from a document of the wrong shape can raise."""
 
 
 def write(
@@ -76,7 +47,7 @@ def write(
     if not path.parent.is_dir():
         raise FileNotFoundError(f"The folder {path.parent} does not exist.")
     # A generator's state and a device say nothing about the fitted model.
-    if not isinstance(params["random_state"], int | np.integer):
+    if not isinstance(params.get("random_state", 0), int | np.integer):
         params["random_state"] = None
     if "device" in params:
         params["device"] = str(params["device"])
@@ -93,6 +64,34 @@ def read(
 ) -> tuple[Any, dict[str, Any], dict[str, Any]]:
     """Give the class that ``find`` knows by the saved name, its arguments and its attributes."""
     path = Path(fname).expanduser()
+    version, document, arrays = _open(path)
+    try:
+        body = json.loads(document, object_hook=lambda value: _with_array(value, arrays))
+        name = str(body["estimator"])
+    except MALFORMED as error:
+        raise malformed(path, error) from error
+    # Importing an estimator also makes its networks known.
+    if (estimator := find(name)) is None:
+        raise ValueError(
+            f"{path} holds a {name!r} model, unknown to this release. Upgrade nica_mne."
+        )
+    try:
+        with one_thread():
+            for old in range(version, VERSION):
+                MIGRATIONS[old](body)
+            return estimator, _build(body["params"]), _build(body["state"])
+    except MALFORMED as error:
+        raise malformed(path, error) from error
+
+
+def malformed(path: Any, error: Exception) -> ValueError:
+    """Word what is wrong with a file whose checksum is right."""
+    cause = f"it lacks or misnames {error}" if isinstance(error, KeyError) else str(error)
+    return ValueError(f"{path} is damaged or malformed: {cause}. Restore a copy, or fit again.")
+
+
+def _open(path: Path) -> tuple[int, str, dict[str, np.ndarray]]:
+    """Give a file's version, document and arrays, once their checksum is seen to be right."""
     if not path.is_file():
         raise FileNotFoundError(f"There is no model file at {path}.")
     try:
@@ -101,7 +100,7 @@ def read(
             if _KEY not in metadata:
                 raise ValueError(f"{path} is a safetensors file, but not a nica_mne model.")
             arrays = {name: file.get_tensor(name) for name in file.keys()}  # noqa: SIM118
-    except SafetensorError as error:
+    except (SafetensorError, TypeError) as error:
         raise ValueError(f"{path} is damaged, or is not a nica_mne model ({error}).") from error
     version = metadata.get("format_version", "")
     if version.isdecimal() and int(version) > VERSION:
@@ -112,53 +111,52 @@ def read(
     known = version in map(str, range(1, VERSION + 1))
     if not known or metadata.get("sha256") != _digest(metadata[_KEY], arrays):
         raise ValueError(f"{path} is damaged: its version or checksum is wrong. Restore a copy.")
-    body = json.loads(metadata[_KEY])
-    # Importing an estimator also makes its networks known.
-    if (estimator := find(body["estimator"])) is None:
-        raise ValueError(
-            f"{path} holds a {body['estimator']!r} model, unknown to this release. "
-            "Upgrade nica_mne."
-        )
-    for old in range(int(version), VERSION):
-        _MIGRATIONS[old](body, arrays)
-    return estimator, _decode(body["params"], arrays), _decode(body["state"], arrays)
+    return int(version), metadata[_KEY], arrays
 
 
 def _encode(value: Any, path: str, arrays: dict[str, np.ndarray]) -> Any:
     """Turn a value into JSON, moving its numeric arrays to ``arrays``."""
     if isinstance(value, np.ndarray) and value.dtype.kind in "biuf":
-        arrays[path] = np.ascontiguousarray(value)
+        arrays[path] = np.array(value, order="C", copy=None)
         return {"$type": "array", "name": path}
     if isinstance(value, Network):
         return {"$type": value.kind, **_encode(value.arrays(), path, arrays)}
     if isinstance(value, slice):
         return {"$type": "slice", "bounds": _encode([value.start, value.stop, value.step], "", {})}
-    if type(value).__name__ in _RECORDS:
+    if type(value) in RECORDS.values():
         members = {field.name: getattr(value, field.name) for field in fields(value)}
         return {"$type": type(value).__name__, **_encode(members, path, arrays)}
-    if isinstance(value, dict):
+    if isinstance(value, dict) and all(isinstance(key, str) for key in value):
         return {key: _encode(item, f"{path}.{key}", arrays) for key, item in value.items()}
     if isinstance(value, np.generic):
         return value.item()
-    if isinstance(value, str) or not np.iterable(value):
+    if isinstance(value, str | int | float | None):
         return value
-    return [_encode(item, f"{path}.{i}", arrays) for i, item in enumerate(value)]
+    if np.iterable(value) and not hasattr(value, "keys"):
+        return [_encode(item, f"{path}.{i}", arrays) for i, item in enumerate(value)]
+    raise TypeError(
+        f"{path.partition('.')[2]} is a {type(value).__name__}, which a model file cannot hold. "
+        "It takes numbers, text, arrays, lists, and dicts with text keys."
+    )
 
 
-def _decode(value: Any, arrays: dict[str, np.ndarray]) -> Any:
+def _with_array(value: dict[str, Any], arrays: dict[str, np.ndarray]) -> Any:
+    return arrays[value["name"]] if value.get("$type") == "array" else value
+
+
+def _build(value: Any) -> Any:
+    """Turn the objects that have a ``$type`` into what they stand for."""
     if isinstance(value, list):
-        return [_decode(item, arrays) for item in value]
+        return [_build(item) for item in value]
     if not isinstance(value, dict):
         return value
-    members = {key: _decode(item, arrays) for key, item in value.items()}
+    members = {key: _build(item) for key, item in value.items()}
     match kind := members.pop("$type", None):
         case None:
             return members
-        case "array":
-            return arrays[members["name"]]
         case "slice":
             return slice(*members["bounds"])
-    return NETWORKS[kind](members) if kind in NETWORKS else _RECORDS[kind](**members)
+    return NETWORKS[kind](members) if kind in NETWORKS else RECORDS[kind](**members)
 
 
 def _digest(document: str, arrays: dict[str, np.ndarray]) -> str:

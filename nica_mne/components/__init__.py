@@ -1,0 +1,1 @@
+"""Maps, cleaning, the search for artefacts, and their figures: functions of an `Unmixing`."""

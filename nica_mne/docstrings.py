@@ -1,0 +1,216 @@
+"""Text that several docstrings share. A line ``%(name)s`` stands for the entry ``name``."""
+
+import inspect
+import re
+import textwrap
+from collections.abc import Mapping
+from typing import Any, TypeVar
+
+Documented = TypeVar("Documented")
+
+_SHARED = {
+    "base_parameters": """
+n_components : int | None
+    The number of sources, at most the rank of the data. None takes the rank, up to 64, or fewer
+    if the data are short.
+picks : str | list | slice | None
+    Channel types, names or numbers. None takes the MEG, EEG, intracranial and fNIRS channels.
+    Bad channels are always left out.
+sfreq : float | None
+    The sampling rate of arrays, in Hz. Without it, their durations are counted in samples.
+max_samples : int | None
+    The most samples to learn from; beyond it, blocks are taken evenly from everyone. None is
+    the greatest of 2**19 samples, 2**28 whitened values and a minute a person.
+random_state : int | numpy.random.Generator | None
+    The seed. The same seed gives the same result on one CPU set-up.
+n_jobs : int | None
+    How many recordings on disk, restarts and surrogates are worked on at once. The result does
+    not depend on it.
+verbose : bool | str | int | None
+    MNE's log level during a fit. The summary and the progress bar show at "info".
+""",
+    "base_attributes": """
+rank_ : int
+    The rank of the training data.
+n_samples_ : int
+    The number of samples that were learnt from.
+labels_ : dict
+    The components that the ``find_bads`` methods last found, by kind, such as "eog".
+notes_ : list of str
+    What `summary` adds about this fit.
+preparation_ : dict | None
+    How the command line filtered, resampled and referenced the recordings.
+interrupted_ : bool
+    Whether Ctrl-C ended the training early.
+""",
+    "network_parameters": """
+n_layers : int | "auto"
+    The depth of the network. "auto" fits the linear form first, and keeps a network only if
+    its held-out score is clearly better. A number is obeyed, and 1 is linear.
+n_restarts : int
+    How many networks are trained, from different starts. The best on held-out data is kept.
+max_steps : int | None
+    The most gradient steps for one network. None follows from the number of components.
+device : str
+    Where networks train: "cpu", "cuda" or "cuda:N". "auto" is the CPU.
+""",
+    "network_attributes": """
+n_layers_ : int
+    The depth of the model that was kept; 1 is linear.
+objective_ : "likelihood" | "contrastive" | "variational"
+    How it was trained.
+score_, null_score_ : float
+    Its score on held-out data and on surrogate data, in nats a sample.
+identified_ : bool
+    Whether the data clearly have the structure from which the method finds sources.
+candidates_ : list of dict
+    Every model that was tried: its "objective", "n_layers", "steps", "score", whether it was
+    "kept", and the "history" of its held-out loss.
+""",
+    "refine": """
+refine : "auto" | bool
+    How a network is trained. False is the published contrastive task. True fits the same
+    source model by exact likelihood, which keeps the sources' signs. "auto" tries both.
+""",
+    "segment_length": """
+segment_length : float | None
+    The length of the segments between which variance changes: in seconds, or in samples for
+    arrays with no ``sfreq``. None is 1 s, or less if the data are short.
+""",
+    "lags": """
+lags : float | list of float | None
+    The past that the present depends on: in seconds, or in samples for arrays with no
+    ``sfreq``. None takes four even lags that follow from the data's autocorrelation.
+""",
+    "noise_variance_": """
+noise_variance_ : ndarray, shape (n_channels,)
+    The variance that the sources leave, in each channel's own unit, squared. In a group, its
+    mean over people.
+""",
+    "X": """
+X : Raw | Epochs | ndarray | list
+    An array has shape (n_times, n_channels) or (n_epochs, n_channels, n_times). A list holds
+    several recordings.
+""",
+    "y": """
+y : None
+    Ignored; scikit-learn passes it.
+""",
+    "subjects": """
+subjects : list of str | list of int | None
+    For a group model, who each recording of the list is. None takes them all as one person's.
+""",
+    "checkpoint": """
+checkpoint : path-like | None
+    A file in which training keeps its progress. The same call then takes up where a killed one
+    stopped, with the same result, and removes the file at the end.
+""",
+    "aux": """
+aux : None | str | list of str | Annotations | ndarray | list
+    What the sources' distributions depend on. None or "time" takes segments of time.
+    "annotations" takes those that cover each sample, and "events" each epoch's event. Other
+    names are metadata columns or channels. An array has shape (n_times,) or (n_times, n_values)
+    or, for epochs, (n_epochs,), (n_epochs, n_values), (n_epochs, n_times) or
+    (n_epochs, n_values, n_times). Several recordings take a list of arrays.
+""",
+    "aux_attributes": """
+aux_kind_ : "time" | "discrete" | "continuous"
+    What ``aux`` was taken for.
+n_cells_ : int
+    The number of segments or classes, or of the parts into which continuous values were cut.
+segment_length_ : float | None
+    In seconds, or samples without a rate; None unless time was the ``aux``.
+""",
+    "denoise": """
+Channels that the model does not use stay as they are.
+
+Parameters
+----------
+inst : Raw | Epochs | ndarray
+    One recording. An array has shape (n_times, n_channels) or (n_epochs, n_channels, n_times).
+subject : str | int | None
+    Whose data they are, in a group model.
+
+Returns
+-------
+denoised : Raw | Epochs | ndarray
+""",
+    "inst": """
+inst : Raw | Epochs | Evoked | ndarray
+    One recording. An array has shape (n_times, n_channels) or (n_epochs, n_channels, n_times).
+""",
+    "inst_positions": """
+inst : Raw | Epochs | Info | None
+    Gives the sensors' positions, in place of those that the model holds.
+""",
+    "subject": """
+subject : str | int | None
+    Whose data they are, in a group model.
+""",
+    "subject_maps": """
+subject : str | int | None
+    In a group model, whose maps to take. None takes the mean over people.
+""",
+    "start_stop": """
+start, stop : int | float | None
+    The part of continuous data to use: an int is a sample, and a float a time in seconds.
+""",
+    "start_stop_seconds": """
+start, stop : float | None
+    The part to draw, in seconds; by default the first 20 s. Epochs lie end to end.
+""",
+    "band": """
+l_freq, h_freq : float | None
+    The band, in Hz, to which continuous signals are filtered before they are compared.
+""",
+    "reject_by_annotation": """
+reject_by_annotation : bool
+    Whether spans annotated as BAD are left out.
+""",
+    "measure": """
+measure : "zscore" | "correlation"
+    What a numeric ``threshold`` is compared with: the correlation's z-score among the
+    components, or its absolute value.
+""",
+    "ch_type": """
+ch_type : str | None
+    The channel type to draw, such as "eeg". None draws each type, side by side.
+""",
+    "title": """
+title : str | None
+    The figure's heading.
+""",
+    "axes_show": """
+axes : Axes | list of Axes | None
+    Where to draw, one for each panel. None makes a new figure.
+show : bool
+    Whether to show the figure.
+""",
+    "figure": """
+Returns
+-------
+figure : matplotlib.figure.Figure
+""",
+    "random_state": """
+random_state : int | numpy.random.Generator | None
+    The seed of all random choices.
+""",
+    "n_jobs": """
+n_jobs : int | None
+    How many processes work at once. The result does not depend on it.
+""",
+}
+
+
+def fill_doc(target: Documented, own: Mapping[str, str] | None = None) -> Documented:
+    """Fill in the docstring of a function, or of a class and its methods; ``own`` adds entries."""
+    entries = {**_SHARED, **(own or {})}
+
+    def entry(line: re.Match[str]) -> str:
+        return textwrap.indent(entries[line[2]].strip("\n"), line[1])
+
+    members: Any = vars(target).values() if inspect.isclass(target) else ()
+    for item in (target, *filter(inspect.isfunction, members)):
+        if item.__doc__:
+            item.__doc__ = re.sub(r"^( *)%\((\w+)\)s$", entry, item.__doc__, flags=re.MULTILINE)
+    return target

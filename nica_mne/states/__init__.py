@@ -1,0 +1,1 @@
+"""Hidden states: their sequence in a recording, and their figures."""

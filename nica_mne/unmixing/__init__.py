@@ -1,0 +1,1 @@
+"""What a fit leaves: the map from a recording to its sources, how it is built, and its file."""

@@ -1,0 +1,119 @@
+"""From recordings to the white stretches that a method learns from."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any, Protocol
+
+import numpy as np
+
+from nica_mne.adapters.conditions import Conditions, refuse_evoked
+from nica_mne.adapters.group import Group, by_subject
+from nica_mne.adapters.recordings import Recording
+from nica_mne.adapters.reduce import Survey, survey_people
+from nica_mne.adapters.sensors import Sensors
+from nica_mne.core.stretches import Stretches
+from nica_mne.unmixing.unmixing import checked_rate
+
+_DEFAULT_COMPONENTS, _SECONDS_PER_COMPONENT = (32, 64), 4
+
+
+class Arguments(Protocol):
+    """The arguments of an estimator that say how its data are read."""
+
+    n_components: int | None
+    picks: Any
+    sfreq: float | None
+    max_samples: int | None
+    n_jobs: int | None
+
+    def always_linear(self) -> bool: ...
+
+
+@dataclass(frozen=True)
+class TrainingData:
+    """What a method is given.
+
+    Attributes
+    ----------
+    stretches : Stretches
+        Everyone's usable samples, as white principal components, strongest first.
+    n_components : int
+        As the user asked or, if not ``fixed``, the most that the method should take.
+    fixed : bool
+    rng : numpy.random.Generator
+    group : Group
+        The way from each person's channels to ``stretches``.
+    recordings : list of Recording
+    subjects : list | None
+    aux : object
+        As given to ``fit``.
+    checkpoint : CheckpointFile | None
+    """
+
+    stretches: Stretches
+    n_components: int
+    fixed: bool
+    rng: np.random.Generator
+    group: Group
+    recordings: Sequence[Recording]
+    subjects: list[Any] | None
+    aux: Any = None
+    checkpoint: Any = None
+
+    @classmethod
+    def read(
+        cls,
+        recordings: Sequence[Recording],
+        subjects: Any,
+        arguments: Arguments,
+        rng: np.random.Generator,
+    ) -> "TrainingData":
+        """Check, align and whiten the recordings, of one person or of ``subjects``."""
+        sfreq, asked = checked_rate(recordings[0], arguments.sfreq), arguments.n_components
+        people = {None: recordings} if subjects is None else by_subject(recordings, subjects)
+        surveys = survey_alike(list(people.values()), arguments, None)
+        group = Group.of(surveys, asked or 0, arguments.max_samples, sfreq)
+        if asked is not None and asked > group.rank:
+            raise ValueError(
+                f"n_components={asked} exceeds the rank of the data, {group.rank} "
+                f"({len(group.channels)} usable channels, {group.n_samples} samples). "
+                "Referencing, projectors, SSS, interpolation and cleaning all lower the rank. "
+                f"Use n_components={group.rank} or fewer."
+            )
+        return cls(
+            stretches=group.read(sfreq, arguments.n_jobs),
+            n_components=asked or _default_components(group, sfreq),
+            fixed=asked is not None,
+            rng=rng,
+            group=group,
+            recordings=recordings,
+            subjects=None if subjects is None else list(people),
+        )
+
+    @property
+    def conditions(self) -> Conditions | None:
+        """How the recordings were prepared; None for arrays."""
+        return self.group.surveys[0].sensors.conditions
+
+
+def survey_alike(
+    people: Sequence[Sequence[Recording]], arguments: Arguments, like: Sensors | None
+) -> list[Survey]:
+    """Survey people, who must all be prepared as ``like``, or else the first of them, was."""
+    linear, picks, n_jobs = arguments.always_linear(), arguments.picks, arguments.n_jobs
+    for recording in (recording for own in people for recording in own):
+        checked_rate(recording, arguments.sfreq)
+        if not linear:
+            refuse_evoked(recording)
+    first = [] if like else survey_people(people[:1], picks, linear, n_jobs)
+    like, others = like or first[0].sensors, people[len(first) :]
+    for recording in (recording for own in others for recording in own):
+        if like.conditions is not None and recording.info is not None:
+            like.conditions.check(recording, like.types, linear, "the group has")
+    return first + survey_people(others, picks, linear, n_jobs)
+
+
+def _default_components(group: Group, sfreq: float | None) -> int:
+    seconds = group.n_samples / (sfreq or 1)
+    usual = int(np.clip(seconds / _SECONDS_PER_COMPONENT, *_DEFAULT_COMPONENTS))
+    return min(len(group.whitener), usual)
