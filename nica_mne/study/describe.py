@@ -55,7 +55,7 @@ def _model(model: Any) -> str:
         rows["Preparation"] = "not stored, as the model was fitted in Python"
     if model.interrupted_:
         rows["Unfinished"] = "the fit was interrupted"
-    return _rows(rows) + (f"\n\n{model.summary()}" if hasattr(model, "summary") else "")
+    return f"{_rows(rows)}\n\n{model.summary()}"
 
 
 def _recording(inst: Any) -> str:

@@ -69,6 +69,15 @@ def test_a_checkpoint_overwrites_no_other_file(tmp_path):
     assert nica.read_nica(tmp_path / "m").n_components_ == 3
 
 
+def test_a_file_that_takes_the_checkpoints_name_meanwhile_stays(tmp_path):
+    progress = checkpoints.CheckpointFile(path := tmp_path / "p", 0, np.random.default_rng(0))
+    path.write_text("mine")
+    progress.close(finished=True)
+    with pytest.raises(FileExistsError, match="not a checkpoint"):
+        progress.close(finished=False)
+    assert path.read_text() == "mine"
+
+
 @pytest.mark.parametrize("n_restarts", [1, 2])
 def test_ctrl_c_keeps_the_best_model_so_far(n_restarts, periods, tmp_path):
     sim = simulate_tcl(3, 12, 500, random_state=0)
