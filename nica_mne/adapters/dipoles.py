@@ -72,7 +72,7 @@ def _lead_fields(info: mne.Info, picks: np.ndarray) -> np.ndarray:
     shape = [p["r"] for p in info["dig"] or [] if p["kind"] == FIFF.FIFFV_POINT_EXTRA]
     centre, radius = _fit_sphere(np.vstack([_places(info, picks[is_eeg]), *shape]))
     sphere = mne.make_sphere_model(centre, radius if is_eeg.any() else None)
-    space = mne.setup_volume_source_space(pos=_GRID_MM, sphere=(*centre, 0.9 * radius))
+    space = mne.setup_volume_source_space(pos=_GRID_MM, sphere=(*centre, 0.9 * radius), mindist=0)
     references = mne.pick_types(info, ref_meg=True, exclude=()) if info.compensation_grade else []
     own = mne.pick_info(info, np.union1d(picks, references).astype(int))
     solution = mne.make_forward_solution(

@@ -6,15 +6,18 @@ treating the others as stationary. pyRiemann's solvers cover the square case onl
 
 from collections import deque
 from collections.abc import Callable
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
+
+from nica_mne.core.cells import Cells
 
 # A component's least gain in one iteration, and in ten. Components that the data determine settle
 # within a few; the others would creep on for hundreds, fitting noise.
 _TOLERANCE, _CREEP = 1e-8, 5e-5
 _MOST_IN_FLOAT64 = 2**20
 _MAX_ITERATIONS = 300
+_LARGEST_HALF = 128
 
 
 def segment_covariances(data: np.ndarray, segments: np.ndarray, basis: np.ndarray) -> np.ndarray:
@@ -41,6 +44,27 @@ def changing_directions(data: np.ndarray, segments: np.ndarray, n: int) -> np.nd
         )
         total += first @ second
     return np.linalg.eigh(total + total.T)[1].T[::-1][:n]
+
+
+def changing_cells(cells: Cells, n: int) -> np.ndarray:
+    """Do as `changing_directions` over cells, whose halves are their even and odd coefficients.
+
+    The directions are white among the coefficients.
+    """
+    n_dims, sizes = cells.values.shape[1], cells.counts.ravel()
+    products, moments = np.zeros((n_dims, n_dims)), np.zeros((n_dims, n_dims))
+    variances, axes = np.linalg.eigh((cells.values.T @ cells.values).astype(float) / sizes.sum())
+    white = axes.T / np.sqrt(np.maximum(variances, 1e-6 * variances[-1] + 1e-12))[:, None]
+    values = cells.values @ white.T.astype(np.float32)
+    for half in np.unique(sizes[sizes > 1] // 2):
+        rows = cells.bounds[sizes // 2 == half, :1] + 2 * np.arange(min(half, _LARGEST_HALF))
+        first, second = values[rows], values[rows + 1]
+        carried = (first @ second.mT @ second).reshape(-1, n_dims) / rows.shape[1]
+        first, second = first.reshape(-1, n_dims), second.reshape(-1, n_dims)
+        products += first.T @ carried
+        moments += first.T @ first + second.T @ second
+    departures = products - moments
+    return np.linalg.eigh(departures + departures.T)[1].T[::-1][:n] @ white
 
 
 def diagonalise(
@@ -74,24 +98,72 @@ def diagonalise(
     dtype: Any = np.float64 if covariances.size <= _MOST_IN_FLOAT64 else np.float32
     stacked = covariances.reshape(-1, len(mean)).astype(dtype, copy=False)
 
-    def evaluate(filters: np.ndarray) -> tuple[float, np.ndarray, Callable]:
+    def spread_of(filters: np.ndarray) -> _Spread:
         rows = filters.astype(dtype)
         products = (rows @ stacked.T).reshape(len(rows), len(weights), -1)
         shared = shrinkage * filters @ mean
         variances = (1 - shrinkage) * (products @ rows[..., None])[..., 0].T.astype(float)
         variances += (shared * filters).sum(axis=1)
         precisions = weights[:, None] / variances
+        pull = (precisions.T.astype(dtype, order="C")[:, None] @ products)[:, 0]
+        gradient = (1 - shrinkage) * pull + precisions.sum(axis=0)[:, None] * shared
+        return _Spread(weights @ np.log(variances).sum(axis=1), gradient, variances, precisions)
+
+    return _minimise(spread_of, start, total, _CREEP)
+
+
+def diagonalise_cells(
+    cells: Cells, start: np.ndarray, shrinkage: float, creep: float = _CREEP
+) -> np.ndarray:
+    """Do as `diagonalise` with a regime for each cell of time and frequency.
+
+    A cell holds fewer coefficients than there are dimensions, so no covariance is built: a step
+    is two matrix products. Each variance moves by ``shrinkage`` towards the mean of its band in
+    its person. The search ends when ten steps gain under ``creep`` nats a component.
+    """
+    x, n = cells.values, len(start)
+    weights = (cells.counts / len(x)).astype(np.float32)[..., None]
+    for_each = 1 / np.maximum(cells.counts, 1).astype(np.float32)[..., None]
+    outputs = np.empty((len(x), n), np.float32)
+
+    def spread_of(filters: np.ndarray) -> _Spread:
+        powers = cells.powers(np.matmul(x, filters.T.astype(np.float32), out=outputs))
+        variances = (1 - shrinkage) * powers + shrinkage * cells.band_means(powers) + 1e-12
+        precisions = weights / variances
+        slopes = (1 - shrinkage) * precisions
+        slopes += shrinkage * cells.shares * cells.band_sums(precisions)
+        cells.scale(outputs, slopes * for_each)
+        loss = (weights * np.log(variances)).sum(dtype=float)
+        return _Spread(loss, outputs.T @ x, powers.reshape(-1, n), slopes.reshape(-1, n))
+
+    total = (x.T @ x).astype(float) / len(x) + 1e-7 * np.eye(x.shape[1])
+    return _minimise(spread_of, start, total, creep)
+
+
+class _Spread(NamedTuple):
+    """The outputs' mean log-variance, summed over outputs, and what its derivatives need."""
+
+    loss: float
+    half_gradient: np.ndarray
+    variances: np.ndarray
+    precisions: np.ndarray
+    """The derivative of the loss by each of the variances, shape (n_regimes, n_components)."""
+
+
+def _minimise(
+    spread_of: Callable[[np.ndarray], _Spread], start: np.ndarray, total: np.ndarray, creep: float
+) -> np.ndarray:
+    """Minimise Pham's criterion; the filters' outputs have unit variance under ``total``."""
+
+    def evaluate(filters: np.ndarray) -> tuple[float, np.ndarray, Callable]:
+        loss, gradient, variances, precisions = spread_of(filters)
         gram = filters @ total @ filters.T
         inverse = np.linalg.solve(gram, filters @ total)
-        loss = (weights @ np.log(variances).sum(axis=1) - np.linalg.slogdet(gram)[1]) / 2
-        pull = (precisions.T.astype(dtype, order="C")[:, None] @ products)[:, 0]
-        gradient = (1 - shrinkage) * pull - inverse
-        gradient += precisions.sum(axis=0)[:, None] * shared
 
         def solve(g: np.ndarray) -> np.ndarray:
             # At the optimum the Hessian falls apart into a 2 x 2 block for each pair of
             # components, and one number for a component's leak into the other dimensions.
-            curvature, relative = precisions.T @ variances, g @ filters.T
+            curvature, relative = (precisions.T @ variances).astype(float), g @ filters.T
             ridge = 1 - np.sqrt(curvature * curvature.T)
             curvature = curvature + np.maximum(ridge + 0.01, 0)
             turn = (curvature.T * relative - relative.T) / (curvature * curvature.T - 1)
@@ -99,13 +171,13 @@ def diagonalise(
             outside = g - relative @ inverse
             return turn @ filters + (outside - outside @ inverse.T @ filters) / leak[:, None]
 
-        return loss, gradient, solve
+        return (loss - np.linalg.slogdet(gram)[1]) / 2, gradient - inverse, solve
 
-    filters = _quasi_newton(evaluate, start / np.linalg.norm(start, axis=1, keepdims=True))
+    filters = _quasi_newton(evaluate, start / np.linalg.norm(start, axis=1, keepdims=True), creep)
     return filters / np.sqrt(((filters @ total) * filters).sum(axis=1, keepdims=True))
 
 
-def _quasi_newton(evaluate: Callable, x: np.ndarray) -> np.ndarray:
+def _quasi_newton(evaluate: Callable, x: np.ndarray, creep: float) -> np.ndarray:
     """Run L-BFGS from a Hessian that ``evaluate`` supplies, which SciPy's cannot take."""
     loss, gradient, solve = evaluate(x)
     pairs: deque[tuple[np.ndarray, np.ndarray]] = deque(maxlen=10)
@@ -134,6 +206,6 @@ def _quasi_newton(evaluate: Callable, x: np.ndarray) -> np.ndarray:
         x, progress = x + direction, loss - trial[0]
         loss, gradient, solve = trial
         losses.append(loss)
-        if progress < _TOLERANCE * len(x) or losses[0] - loss < _CREEP * len(x):
+        if progress < _TOLERANCE * len(x) or losses[0] - loss < creep * len(x):
             break
     return x

@@ -2,6 +2,7 @@
 
 import numpy as np
 from scipy import fft
+from scipy.ndimage import uniform_filter1d
 
 
 def randomise_phases(x: np.ndarray, rng: np.random.Generator) -> np.ndarray:
@@ -14,6 +15,24 @@ def randomise_phases(x: np.ndarray, rng: np.random.Generator) -> np.ndarray:
     spectrum = fft.rfft(x - mean, n, axis=0)
     spectrum *= np.exp(2j * np.pi * rng.random((len(spectrum), 1))).astype(spectrum.dtype)
     return fft.irfft(spectrum, n, axis=0)[: len(x)] * float(np.sqrt(n / len(x))) + mean
+
+
+def share_one_spectrum(x: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+    """Make the data stationary and Gaussian, and give all their mixtures the same spectrum.
+
+    The covariance is kept, and so is the mean spectrum of the white signals.
+    """
+    n, mean = fft.next_fast_len(len(x), real=True), x.mean(axis=0)
+    centred = x - mean
+    variances, axes = np.linalg.eigh((centred.T @ centred).astype(float) / len(x))
+    keep = variances > 1e-6 * variances[-1]
+    scale, axes = np.sqrt(variances[keep]), axes[:, keep]
+    power = np.abs(fft.rfft(centred @ (axes / scale).astype(x.dtype), n, axis=0)) ** 2
+    # Smoothed, or chance peaks that all signals share would be a rhythm in their power.
+    power = uniform_filter1d(power.sum(axis=1, dtype=float) / max(1, len(scale)), 1 + n // 2000)
+    noise = rng.standard_normal((len(power), 2 * len(scale)), np.float32).view(np.complex64)
+    noise *= np.sqrt(power.clip(0) * n / len(x) / 2, dtype=np.float32)[:, None]
+    return fft.irfft(noise, n, axis=0)[: len(x)] @ (axes * scale).T.astype(x.dtype) + mean
 
 
 def shuffle_times(x: np.ndarray, rng: np.random.Generator) -> np.ndarray:

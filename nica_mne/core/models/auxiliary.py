@@ -8,8 +8,9 @@ from sklearn.tree import DecisionTreeRegressor
 from torch import Tensor
 from torch.nn.functional import softplus
 
-from nica_mne.core.models.base import SCORED_SAMPLES, Head, gaussianise
+from nica_mne.core.models.base import Head, gaussianise
 from nica_mne.core.models.segments import Classifier, SegmentScales, segment_means
+from nica_mne.core.models.time_frequency import TimeFrequencyScales
 from nica_mne.core.networks.demixers import parameter
 from nica_mne.core.stretches import (
     Stretches,
@@ -68,9 +69,8 @@ class Conditioned(SegmentScales):
         split = cells[:, 0] + sizes[0, usable]
         self._divide(cells, np.c_[cells[:, 0], split], np.c_[split, cells[:, 1]])
 
-    def gains(self, sources: np.ndarray) -> np.ndarray:
-        times = self._times[spread(indices(self.test), SCORED_SAMPLES)]
-        return super().gains(sources)[np.argsort(times)]
+    def _time_order(self, index: np.ndarray) -> np.ndarray:
+        return np.argsort(self._times[index])
 
     def contrast(self, sources: np.ndarray, n_restarts: int) -> Head:
         return Pairing(self, sources, n_restarts)
@@ -81,6 +81,10 @@ class Timed(SegmentScales):
 
     def contrast(self, sources: np.ndarray, n_restarts: int) -> Head:
         return Pairing(self, sources, n_restarts)
+
+
+class TimedBands(TimeFrequencyScales, Timed):
+    """Time as the auxiliary variable, with a scale for each band of each segment."""
 
 
 class Unconditional(SegmentScales):

@@ -10,13 +10,13 @@ from scipy.special import ndtr
 from torch import Tensor, nn
 
 from nica_mne.core.compiled import kernel
+from nica_mne.core.evidence import CLEARLY, chunk_means, unit_rows
 from nica_mne.core.stretches import Stretches, memory, spread
 from nica_mne.core.surrogates import randomise_phases
 
 SCORED_SAMPLES = 12_000
 """The most held-out samples that one score looks at."""
 _TEMPERATURES = (0.05, 0.2, 0.45, 0.7, 1.0)
-_N_CHUNKS = 30
 
 
 class Head(nn.Module):
@@ -105,6 +105,18 @@ class SourceModel(ABC):
         """Score one surrogate of the sources."""
         return float(self.gains(self.surrogate(sources, rng)).mean())
 
+    def tells_apart(self, sources: np.ndarray, rng: np.random.Generator) -> bool:
+        """Say whether held-out data show the structure in a way that separates components.
+
+        A gain that all channels share raises the score but separates nothing. So each sample is
+        taken to unit length, which removes that gain, and is scored against a surrogate's.
+        """
+        real, null = (
+            self.gains(unit_rows(x) if x.shape[1] > 1 else x)
+            for x in (sources, self.surrogate(sources, rng))
+        )
+        return bool(real.mean() > max(0, null.mean()) + CLEARLY * standard_error(real))
+
     def obstacle(self, n_components: int) -> str | None:
         """Say why the data cannot identify a nonlinear mixing, if they cannot."""
         return None
@@ -159,7 +171,7 @@ def standard_error(gains: np.ndarray) -> float:
     """Estimate the error of the mean of dependent gains, from contiguous chunks of them."""
     if len(gains) < 2:
         return np.inf
-    means = [chunk.mean() for chunk in np.array_split(gains, min(_N_CHUNKS, len(gains)))]
+    means = chunk_means(gains)
     return float(np.std(means, ddof=1) / np.sqrt(len(means)))
 
 

@@ -6,6 +6,7 @@ from torch import Tensor
 
 from nica_mne.core.compiled import kernel
 from nica_mne.core.diagonalise import changing_directions, diagonalise, segment_covariances
+from nica_mne.core.evidence import chunk_means, stands_out, unit_rows
 from nica_mne.core.models.base import (
     SCORED_SAMPLES,
     Head,
@@ -17,6 +18,7 @@ from nica_mne.core.models.base import (
 )
 from nica_mne.core.networks.demixers import parameter
 from nica_mne.core.stretches import Stretches, hold_out, indices, lengths, memory, spread, tile
+from nica_mne.core.surrogates import randomise_phases
 
 SHORTEST_SEGMENT = 4
 _GROUP = 16
@@ -31,7 +33,7 @@ class SegmentScales(SourceModel):
     The end of every segment is held out, after a gap.
     """
 
-    structure = "changes of variance between segments"
+    structure = "changes of variance that differ between components"
     unit = "segments"
     has_means = False
     """Whether the sources' means differ between segments too."""
@@ -71,7 +73,7 @@ class SegmentScales(SourceModel):
         return start + (rng.random(shape) * (stop - start)).astype(int)
 
     def likelihood(self, sources: np.ndarray, n_restarts: int, rng: np.random.Generator) -> Head:
-        return _Marginal(sources.shape[1], n_restarts, self.has_means)
+        return Marginal(sources.shape[1], n_restarts, self.has_means)
 
     def contrast(self, sources: np.ndarray, n_restarts: int) -> Head:
         return Classifier(self, sources, n_restarts)
@@ -99,7 +101,13 @@ class SegmentScales(SourceModel):
         )
         return classification_gains(
             [(x, weights[own].T.float(), torch.tensor(y - own[0])) for own, x, y in parts]
-        )
+        )[self._time_order(index)]
+
+    def tells_apart(self, sources: np.ndarray, rng: np.random.Generator) -> bool:
+        # Rhythms carry a little of their power across the gap, and so do their surrogates.
+        nulls = [self._own_changes(randomise_phases(sources, own)) for own in rng.spawn(3)]
+        real = self._own_changes(sources)
+        return stands_out(real) and stands_out(real - np.mean(nulls, axis=0))
 
     def obstacle(self, n_components: int) -> str | None:
         if len(self.segments) > n_components:
@@ -118,10 +126,32 @@ class SegmentScales(SourceModel):
         """Average over each training part, trusting differences as far as they outlast the gap."""
         known, later = segment_means(values, self.train), segment_means(values, self.test)
         level = known.mean(axis=0)
-        trust = ((known - level) * (later - level)).sum(axis=0) / (
-            ((known - level) ** 2).sum(axis=0) + 1e-12
-        )
-        return level + np.clip(trust, 0, 1) * (known - level)
+        return level + trusted_share(known - level, later - level) * (known - level)
+
+    def _own_changes(self, sources: np.ndarray) -> np.ndarray:
+        """Multiply each component's held-out share of the power by what its training part says."""
+        centred = sources - sources.mean(axis=0)
+        values = centred / (np.sqrt(np.mean(centred**2, axis=0)) + 1e-20)
+        values = unit_rows(values) if values.shape[1] > 1 else gaussianise(values)
+        # Magnitudes, not squares, so that a brief burst in one part does not outweigh the rest.
+        features = np.hstack([np.abs(values), *[values] * self.has_means])
+        index = spread(indices(self.test), 4 * SCORED_SAMPLES)
+        labels = np.searchsorted(self.test[:, 1], index, side="right")
+        known, new = segment_means(features, self.train)[labels], features[index]
+        people = self.stretches.people_at(index)
+        for own in np.split(np.arange(len(index)), np.flatnonzero(np.diff(people)) + 1):
+            known[own] -= known[own].mean(axis=0)
+            new[own] -= new[own].mean(axis=0)
+        return chunk_means((known * new)[self._time_order(index)])
+
+    def _time_order(self, index: np.ndarray) -> np.ndarray:
+        """Give the order that puts these sorted sample numbers in time order."""
+        return np.arange(len(index))
+
+
+def trusted_share(known: np.ndarray, later: np.ndarray) -> np.ndarray:
+    """Give the share of the deviations ``known``, along the first axis, that ``later`` repeats."""
+    return np.clip((known * later).sum(axis=0) / ((known**2).sum(axis=0) + 1e-12), 0, 1)
 
 
 def plan_segments(
@@ -226,15 +256,26 @@ def variance_floor(n_dims: int, n_samples: float) -> float:
     return max(1e-4, 0.2 * n_dims / (n_dims + n_samples))
 
 
-class _Marginal(Head):
+class Marginal(Head):
     """The likelihood of samples from one segment, with its scales integrated out.
 
     Under a conjugate prior the integral has a closed form. So there is no parameter for each
     segment to fall behind the network, and a step costs the same for any number of segments.
     """
 
-    def __init__(self, n_components: int, n_restarts: int, has_means: bool) -> None:
+    groups: Tensor
+
+    def __init__(
+        self,
+        n_components: int,
+        n_restarts: int,
+        has_means: bool = False,
+        groups: np.ndarray | None = None,
+    ) -> None:
+        """Each column of ``groups`` marks places in a row that share a scale; by default, all."""
         super().__init__()
+        groups = np.ones((_GROUP, 1)) if groups is None else groups
+        self.register_buffer("groups", torch.tensor(groups).float())
         # The logarithm of the share of a group's mean that is left in it.
         self.left = parameter(np.zeros((n_restarts, n_components))) if has_means else None
         # Logarithms of the exponent and of the prior's shape. Its scale is the network's to fit.
@@ -250,11 +291,12 @@ class _Marginal(Head):
             sources = sources + self.left.expm1()[..., None, None] * sources.mean(
                 dim=-1, keepdim=True
             )
-        sums = power(sources, 1.5 * exponent[..., None, None]).sum(dim=-1)
-        rate, posterior = 0.3 * shape, shape + size * inverse
-        loss = posterior * (sums + rate[..., None]).log().mean(dim=-1) - shape * rate.log()
-        loss = (loss + shape.lgamma() - posterior.lgamma()) / size + (1 + inverse).lgamma()
-        return loss.sum(dim=1) - volume
+        sums = power(sources, 1.5 * exponent[..., None, None]) @ self.groups
+        sizes, shape = self.groups.sum(dim=0), shape[..., None]
+        rate, posterior = 0.3 * shape, shape + sizes * inverse[..., None]
+        loss = posterior * (sums + rate[..., None]).log().mean(dim=2) - shape * rate.log()
+        loss = (loss + shape.lgamma() - posterior.lgamma()).sum(dim=2) / sizes.sum()
+        return (loss + (1 + inverse).lgamma()).sum(dim=1) - volume
 
 
 class Classifier(Head):

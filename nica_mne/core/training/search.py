@@ -5,12 +5,14 @@ from dataclasses import dataclass, replace
 import numpy as np
 from joblib import Parallel, delayed
 
+from nica_mne.core.evidence import CLEARLY
 from nica_mne.core.models.base import SourceModel, standard_error
 from nica_mne.core.networks.demixers import Demixer
 from nica_mne.core.training.candidates import MARGIN, Candidate, Settings, is_better, train
 from nica_mne.core.training.recipes import RECIPES, Recipe
 
 N_SURROGATES = 5
+_SCORED_SURROGATES = 2
 _LEAST_SAMPLES_PER_COMPONENT = 200
 
 
@@ -37,11 +39,14 @@ def search(
     sources = Demixer(filters)(data)
     linear = Candidate("likelihood", Demixer(filters), model.gains(sources))
     nulls = Parallel(settings.n_jobs, prefer="threads")(
-        delayed(model.null_score)(sources, own) for own in rng.spawn(N_SURROGATES)
+        delayed(model.null_score)(sources, own) for own in rng.spawn(_SCORED_SURROGATES)
     )
     del sources
     recipes = [RECIPES[objective](model, settings.n_layers) for objective in settings.objectives]
     outcome = challenge(linear, filters, nulls, recipes, settings, rng)
+    sources = outcome.kept.demixer(data, context=model.context)
+    outcome = replace(outcome, identified=model.tells_apart(sources, rng))
+    del sources
     if outcome.kept is not linear:
         return outcome
     final = replace(linear, demixer=Demixer(model.fit_filters(signal, filters, rng, final=True)))
@@ -63,7 +68,7 @@ def challenge(
 
     def identifies(candidate: Candidate) -> bool:
         noise = max(standard_error(candidate.gains), float(np.std(nulls, ddof=1)))
-        return bool(candidate.score > max(0, float(np.mean(nulls))) + 3.5 * noise)
+        return bool(candidate.score > max(0, float(np.mean(nulls))) + CLEARLY * noise)
 
     model, kept, tried, interrupted = recipes[0].model, linear, [linear], linear.interrupted
     note = _obstacle(model, len(filters)) if settings.n_layers is None else ""
