@@ -58,6 +58,21 @@ def pass_band(data: np.ndarray, segments: np.ndarray) -> tuple[float, float]:
     return (held[0] / (2 * size), (held[-1] + 1) / (2 * size)) if len(held) else (0.0, 0.5)
 
 
+def check_bands(bands: object) -> None:
+    """Refuse anything but "auto", None, or rising edges."""
+    if bands is None or (isinstance(bands, str) and bands == "auto"):
+        return
+    try:
+        edges = np.asarray(bands, float)
+    except (TypeError, ValueError):
+        edges = np.empty(0)
+    if edges.ndim != 1 or len(edges) < 2 or not (edges[0] >= 0 and (np.diff(edges) > 0).all()):
+        raise ValueError(
+            'bands must be "auto", None, or two or more rising edges in Hz, such as '
+            f"[1, 4, 8, 13, 30]; got {bands!r}."
+        )
+
+
 def check_edges(hertz: Sequence[float] | np.ndarray, stretches: Stretches) -> np.ndarray:
     """Convert the user's edges, refusing any above half the rate."""
     edges = np.asarray(hertz, float) / (stretches.sfreq or 1)

@@ -1,9 +1,12 @@
 """Time-contrastive learning."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Literal
 
-from nica_mne.core.models.segments import SegmentScales, plan_segments
+from nica_mne.core.bands import check_bands
+from nica_mne.core.models.plans import as_fitted, edges_in_hertz, plan_bands
+from nica_mne.core.models.segments import SegmentScales
 from nica_mne.core.stretches import Stretches
 from nica_mne.docstrings import fill_doc
 from nica_mne.estimators.nonlinear import NonlinearICA
@@ -14,14 +17,24 @@ from nica_mne.unmixing.training_data import TrainingData
 @fill_doc
 @dataclass(kw_only=True, repr=False, eq=False)
 class TCL(NonlinearICA):
-    """Nonlinear ICA from variance that changes between segments of time.
+    """Nonlinear ICA from variance that differs between segments of time and bands of frequency.
 
-    Hyvärinen & Morioka (2016), "Unsupervised feature extraction by time-contrastive learning
-    and nonlinear ICA".
+    Each source has its own variance in each band of each segment. So sources are told apart by
+    when they are loud and by their spectra. The demixer acts on the present sample alone.
+
+    With one band this is the model of Hyvärinen & Morioka (2016), "Unsupervised feature
+    extraction by time-contrastive learning and nonlinear ICA". Its linear form is that of Pham &
+    Cardoso (2001), "Blind separation of instantaneous mixtures of nonstationary sources".
 
     Parameters
     ----------
     %(segment_length)s
+    bands : "auto" | list of float | None
+        "auto" takes the usual bands of M/EEG within the frequencies that the data hold, up to
+        100 Hz. It takes one band if held-out data gain nothing from more, or with
+        ``refine=False``. A list gives the edges in Hz, such as ``[1, 4, 8, 13, 30]``; without a
+        rate, in cycles a sample. Frequencies outside them do not guide the linear form. None is
+        the published single band.
     %(refine)s
     %(base_parameters)s
     %(network_parameters)s
@@ -30,6 +43,8 @@ class TCL(NonlinearICA):
     ----------
     segment_length_ : float
         In seconds, or samples without a rate.
+    bands_ : ndarray, shape (n_bands + 1,) | None
+        The edges that were used; None for one band.
     n_segments_ : int
         The number of segments.
     %(base_attributes)s
@@ -45,17 +60,21 @@ class TCL(NonlinearICA):
     """
 
     segment_length: float | None = None
-    bands: None = None
+    bands: Literal["auto"] | Sequence[float] | None = "auto"
     refine: bool | Literal["auto"] = "auto"
 
-    def _demix(self, data: TrainingData) -> Solution:
-        model, n_components = plan_segments(
-            data.stretches, self.segment_length, data.n_components, data.fixed
-        )
-        self.segment_length_ = model.length / (data.stretches.sfreq or 1)
-        self.bands_ = None
-        self.n_segments_ = len(model.segments)
-        return Solution(self._search(data, model, n_components))
+    def check_params(self) -> None:
+        super().check_params()
+        check_bands(self.bands)
 
     def source_model(self, stretches: Stretches) -> SegmentScales:
-        return plan_segments(stretches, self.segment_length_, 1, fixed=True)[0]
+        return as_fitted(stretches, self.segment_length_, self.bands_)
+
+    def _demix(self, data: TrainingData) -> Solution:
+        bands = None if self.refine is False and isinstance(self.bands, str) else self.bands
+        model, n_components = plan_bands(
+            data.stretches, self.segment_length, bands, data.n_components, data.fixed
+        )
+        self.segment_length_ = model.length / (data.stretches.sfreq or 1)
+        self.bands_, self.n_segments_ = edges_in_hertz(model), len(model.segments)
+        return Solution(self._search(data, model, n_components))

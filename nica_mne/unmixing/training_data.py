@@ -14,7 +14,7 @@ from nica_mne.adapters.sensors import Sensors
 from nica_mne.core.stretches import Stretches
 from nica_mne.unmixing.unmixing import checked_rate
 
-_DEFAULT_COMPONENTS, _SECONDS_PER_COMPONENT = (32, 64), 4
+_MOST_DEFAULT_COMPONENTS = 64
 
 
 class Arguments(Protocol):
@@ -82,7 +82,7 @@ class TrainingData:
             )
         return cls(
             stretches=group.read(sfreq, arguments.n_jobs),
-            n_components=asked or _default_components(group, sfreq),
+            n_components=asked or _default_components(group),
             fixed=asked is not None,
             rng=rng,
             group=group,
@@ -113,7 +113,6 @@ def survey_alike(
     return first + survey_people(others, picks, linear, n_jobs)
 
 
-def _default_components(group: Group, sfreq: float | None) -> int:
-    seconds = group.n_samples / (sfreq or 1)
-    usual = int(np.clip(seconds / _SECONDS_PER_COMPONENT, *_DEFAULT_COMPONENTS))
-    return min(len(group.whitener), usual)
+def _default_components(group: Group) -> int:
+    """Take the rank up to a limit: asking for more components gives more good ones."""
+    return min(len(group.whitener), _MOST_DEFAULT_COMPONENTS)

@@ -160,15 +160,17 @@ def plan_segments(
     n_components: int,
     fixed: bool,
     kind: type[SegmentScales] = SegmentScales,
+    at_least: float = 0,
 ) -> tuple[SegmentScales, int]:
     """Cut the data into segments; give the model and the number of components it supports.
 
     Unless that number is ``fixed``, too few segments lower it. The default length is 1 s or,
-    without a rate, some 40 times the signals' memory; less where the data are short.
+    without a rate, some 40 times the signals' memory, or ``at_least`` samples if that is more;
+    less where the data are short.
     """
     sizes = lengths(stretches.bounds)
     if duration is None:
-        usual = stretches.sfreq or 40 * max(5, memory(stretches))
+        usual = max(stretches.sfreq or 40 * max(5, memory(stretches)), at_least)
         length = round(min(usual, np.median(sizes), sizes.sum() // (2 * n_components + 2)))
         length = max(length, SHORTEST_SEGMENT)
     else:
@@ -263,7 +265,7 @@ class Marginal(Head):
     segment to fall behind the network, and a step costs the same for any number of segments.
     """
 
-    groups: Tensor
+    groups: Tensor | None
 
     def __init__(
         self,
@@ -274,8 +276,7 @@ class Marginal(Head):
     ) -> None:
         """Each column of ``groups`` marks places in a row that share a scale; by default, all."""
         super().__init__()
-        groups = np.ones((_GROUP, 1)) if groups is None else groups
-        self.register_buffer("groups", torch.tensor(groups).float())
+        self.register_buffer("groups", None if groups is None else torch.tensor(groups).float())
         # The logarithm of the share of a group's mean that is left in it.
         self.left = parameter(np.zeros((n_restarts, n_components))) if has_means else None
         # Logarithms of the exponent and of the prior's shape. Its scale is the network's to fit.
@@ -291,8 +292,9 @@ class Marginal(Head):
             sources = sources + self.left.expm1()[..., None, None] * sources.mean(
                 dim=-1, keepdim=True
             )
-        sums = power(sources, 1.5 * exponent[..., None, None]) @ self.groups
-        sizes, shape = self.groups.sum(dim=0), shape[..., None]
+        groups = sources.new_ones(size, 1) if self.groups is None else self.groups
+        sums = power(sources, 1.5 * exponent[..., None, None]) @ groups
+        sizes, shape = groups.sum(dim=0), shape[..., None]
         rate, posterior = 0.3 * shape, shape + sizes * inverse[..., None]
         loss = posterior * (sums + rate[..., None]).log().mean(dim=2) - shape * rate.log()
         loss = (loss + shape.lgamma() - posterior.lgamma()).sum(dim=2) / sizes.sum()

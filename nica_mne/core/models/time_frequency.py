@@ -1,15 +1,13 @@
 """Sources whose scale differs between segments of time and between bands of frequency."""
 
-from collections.abc import Sequence
 from itertools import pairwise
-from typing import Literal
 
 import numpy as np
 import torch
 from scipy import fft
 from torch import Tensor
 
-from nica_mne.core.bands import check_edges, check_resolution, choose_edges, spectra_differ
+from nica_mne.core.bands import spectra_differ
 from nica_mne.core.cells import Cells, band_limits
 from nica_mne.core.diagonalise import changing_cells, diagonalise, diagonalise_cells
 from nica_mne.core.models.base import SCORED_SAMPLES, Head, classification_gains, gaussianise
@@ -17,8 +15,6 @@ from nica_mne.core.models.segments import Marginal, SegmentScales, trusted_share
 from nica_mne.core.networks.demixers import parameter
 from nica_mne.core.stretches import Stretches, from_lengths, indices, lengths, spread
 from nica_mne.core.surrogates import share_one_spectrum
-
-Bands = Literal["auto"] | Sequence[float] | np.ndarray | None
 
 _SHRINKAGE = 0.02
 # The most values that the first guess and the fit take, and the most for which the final fit
@@ -132,33 +128,6 @@ class TimeFrequencyScales(SegmentScales):
         each = lengths(parts).mean() * 2 * np.ptp(self.edges) * data.shape[1]
         parts = spread(parts, max(int(most / each), 4 * data.shape[1]))
         return Cells.of(data, parts, self.stretches.people_at(parts[:, 0]), self.edges)
-
-
-def with_bands(
-    model: SegmentScales, bands: Bands, kind: type[TimeFrequencyScales] = TimeFrequencyScales
-) -> SegmentScales:
-    """Divide a model's segments into bands: ``bands`` is "auto", edges in Hz, or None.
-
-    "auto" leaves the model as it is where held-out data gain nothing from more than one band.
-    """
-    stretches, segments = model.stretches, model.segments
-    if bands is None:
-        return model
-    if not isinstance(bands, str):
-        given = check_edges(bands, stretches)
-        check_resolution(given, int(lengths(model.train).max()), stretches)
-        return kind(stretches, model.length, given)
-    edges, people = choose_edges(stretches, segments), stretches.people_at(segments[:, 0])
-    if edges is None or not spectra_differ(stretches.data, segments, people, edges):
-        return model
-    return kind(stretches, model.length, edges)
-
-
-def edges_in_hertz(model: SegmentScales) -> np.ndarray | None:
-    """Give a model's edges in Hz, or without a rate in cycles a sample; None for one band."""
-    if not isinstance(model, TimeFrequencyScales):
-        return None
-    return (model.edges * (model.stretches.sfreq or 1)).round(9)
 
 
 def _trusted_changes(known: Cells, new: Cells) -> np.ndarray:
