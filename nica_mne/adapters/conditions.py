@@ -1,15 +1,17 @@
 """How a recording was prepared, and whether a model fitted on another applies to it."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import mne
 import numpy as np
 
 from nica_mne.adapters.channels import listed
+from nica_mne.adapters.projectors import is_average_reference
 from nica_mne.adapters.recordings import Recording
 from nica_mne.core.stretches import from_mask, lengths
 
-_PROBE_SAMPLES = 4096
+_PROBE_SAMPLES, _PROBE_LAG = 4096, 32
 _LINEAR_ONLY = (
     "Only LinearICA and n_layers=1 (but for DeltaSNICA) allow this, as a nonlinear map does not "
     "commute with"
@@ -21,7 +23,8 @@ class Conditions:
     """The preparation of an MNE object.
 
     ``Info`` does not name the EEG reference, so it is read from the data: ``reference`` lists
-    the channels whose mean is zero, and is empty if there are none.
+    the channels whose mean is zero, and is empty if there are none. ``csd`` tells whether the EEG
+    was turned into current source density, and is None where that is unknown.
     """
 
     sfreq: float
@@ -32,6 +35,7 @@ class Conditions:
     eeg: list[str]
     reference: list[str]
     rereferenced: bool
+    csd: bool | None = None
 
     @classmethod
     def of(cls, recording: Recording, types: list[str]) -> "Conditions":
@@ -39,7 +43,7 @@ class Conditions:
         info = recording.info
         rows = mne.pick_types(info, eeg=True, exclude="bads") if "eeg" in types else []
         eeg = [recording.names[row] for row in rows]
-        average = any("eeg reference" in proj["desc"].lower() for proj in info["projs"])
+        average = any(map(is_average_reference, info["projs"]))
         return cls(
             sfreq=float(info["sfreq"]),
             highpass=float(info["highpass"]),
@@ -49,6 +53,7 @@ class Conditions:
             eeg=eeg,
             reference=_find_reference(recording, eeg),
             rereferenced=bool(eeg) and (average or bool(info["custom_ref_applied"])),
+            csd=bool({"eeg", "csd"} & set(types)) and "csd" in info.get_channel_types(),
         )
 
     def check(self, recording: Recording, types: list[str], linear: bool, origin: str) -> None:
@@ -63,6 +68,13 @@ class Conditions:
             raise ValueError(
                 f"The CTF compensation grade is {new.ctf_grade}, but {origin} grade "
                 f"{self.ctf_grade}. Call apply_gradient_compensation({self.ctf_grade})."
+            )
+        if self.csd is not None and new.csd != self.csd:
+            kinds = ["potentials", "current source density (CSD)"]
+            raise ValueError(
+                f"The EEG channels hold {kinds[bool(new.csd)]}, but {origin} {kinds[self.csd]}. "
+                "Call compute_current_source_density on both or on neither. To clean data, call "
+                "apply before it."
             )
         if not self._same_reference(new, recording):
             raise ValueError(
@@ -106,6 +118,29 @@ class Conditions:
         return "a custom reference" if self.rereferenced else "the original reference"
 
 
+def sss_of(info: mne.Info, types: Sequence[str]) -> str:
+    """Word the Maxwell filtering that channels of these types went through; "" for none."""
+    if not {"mag", "grad"} & set(types):
+        return ""
+    steps = [entry.get("max_info", {}) for entry in info["proc_history"]]
+    orders = [
+        step["sss_info"]["in_order"] for step in steps if "in_order" in step.get("sss_info", {})
+    ]
+    temporal = any(step.get("max_st") for step in steps)
+    if not orders:
+        return "the temporal part of tSSS" if temporal else ""
+    return f"{'tSSS' if temporal else 'SSS'} of order {min(orders)}"
+
+
+def check_sss(info: mne.Info, types: Sequence[str], expected: str, origin: str) -> None:
+    """Refuse MEG that was Maxwell-filtered otherwise than `sss_of` found for ``origin``."""
+    if (found := sss_of(info, types)) != expected:
+        raise ValueError(
+            f"The recording went through {found or 'no SSS'}, but {origin} data with "
+            f"{expected or 'no SSS'}. Run maxwell_filter or MaxFilter alike on both."
+        )
+
+
 def refuse_evoked(recording: Recording) -> None:
     """Refuse an average, whose sources under a nonlinear map are not the sources' average."""
     if isinstance(recording.inst, mne.Evoked):
@@ -116,7 +151,10 @@ def refuse_evoked(recording: Recording) -> None:
 
 
 def _probe(recording: Recording, names: list[str]) -> np.ndarray:
-    """Read some good samples, centred and with projectors applied."""
+    """Read some good samples, with projectors applied and without offsets, drift and bursts.
+
+    Beside those, any quiet channels would look like a reference.
+    """
     good = from_mask(recording.annotated[0])
     start, stop = good[lengths(good).argmax()] if len(good) else (0, 1)
     rows, projector = recording.projection(names)
@@ -124,7 +162,12 @@ def _probe(recording: Recording, names: list[str]) -> np.ndarray:
     x = recording.read(rows, start, min(stop, start + _PROBE_SAMPLES))
     x = np.nan_to_num(x, posinf=0, neginf=0)
     x = x if projector is None else projector @ x
-    return x - x.mean(axis=1, keepdims=True)
+    if x.shape[1] > 2 * _PROBE_LAG:
+        x = x[:, _PROBE_LAG:] - x[:, :-_PROBE_LAG]
+    else:
+        x = x - x.mean(axis=1, keepdims=True)
+    size = np.sqrt(np.einsum("ct,ct->t", x, x))
+    return x / np.maximum(size, np.median(size[size > 0])) if size.any() else x
 
 
 def _sums_to_zero(x: np.ndarray, names: list[str], subset: list[str]) -> bool:

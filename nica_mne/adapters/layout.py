@@ -7,7 +7,7 @@ import mne
 import numpy as np
 
 # The centre of the head in MNE's head frame, whose origin lies between the ears.
-_CENTRE = np.array([0.0, 0.0, 0.04])
+HEAD_CENTRE = np.array([0.0, 0.0, 0.04])
 _IN_DEPTH = ("seeg", "dbs")
 
 
@@ -51,7 +51,7 @@ def flat_positions(info: mne.Info | None, names: Sequence[str]) -> np.ndarray:
             if types[name] in ("mag", "grad") and info["dev_head_t"] is not None:
                 point[:] = mne.transforms.apply_trans(info["dev_head_t"], point)
             elif types[name] in ("mag", "grad"):
-                point += _CENTRE
-    x, y, z = (points - _CENTRE).T
+                point += HEAD_CENTRE
+    x, y, z = (points - HEAD_CENTRE).T
     radius, azimuth = np.arctan2(np.hypot(x, y), z) / (np.pi / 2), np.arctan2(y, x)
     return np.column_stack([radius * np.cos(azimuth), radius * np.sin(azimuth)]).round(2)

@@ -3,6 +3,7 @@
 import tempfile
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 from itertools import chain, islice, starmap
 from typing import Any
 
@@ -11,16 +12,19 @@ import numpy as np
 from joblib import effective_n_jobs
 
 from nica_mne.adapters.channels import channel_types, listed, on_channels, pick_channels
-from nica_mne.adapters.conditions import Conditions
+from nica_mne.adapters.conditions import Conditions, check_sss, sss_of
 from nica_mne.adapters.recordings import Recording
+from nica_mne.adapters.runs import Levelling, Pool
+from nica_mne.adapters.scan import Scan, scan, without_bursts
+from nica_mne.adapters.scan import find_good as find_good
 from nica_mne.adapters.sensors import Sensors
+from nica_mne.adapters.units import check_units, measure_sizes
 from nica_mne.core.stretches import Stretches, from_lengths, from_mask, indices, lengths, tile
 from nica_mne.core.threads import run_jobs
-from nica_mne.core.whitening import Moments, principal_axes, rounding_variance
+from nica_mne.core.whitening import principal_axes
 
 VALUES_IN_MEMORY, MOST_VALUES = 3 * 2**27, 2**35
 """The most reduced values that one fit holds in memory (1.5 GiB), and at all (128 GiB)."""
-_CONSTANT_RUN = 8
 
 
 @dataclass(frozen=True)
@@ -33,6 +37,8 @@ class Survey:
         Each recording's usable stretches.
     variances, axes : ndarray
         The principal axes of the scaled channels, as many as the rank.
+    levellings : dict
+        For the recordings, by number, that are carried from another head position.
     """
 
     recordings: Sequence[Recording]
@@ -40,6 +46,7 @@ class Survey:
     good: list[np.ndarray]
     variances: np.ndarray
     axes: np.ndarray
+    levellings: dict[int, Levelling]
 
     @property
     def n_samples(self) -> int:
@@ -97,12 +104,16 @@ def survey(recordings: Sequence[Recording], picks: Any, linear: bool) -> Survey:
 
 
 def survey_people(
-    people: Sequence[Sequence[Recording]], picks: Any, linear: bool, n_jobs: int | None
+    people: Sequence[Sequence[Recording]],
+    picks: Any,
+    linear: bool,
+    n_jobs: int | None,
+    sfreq: float | None = None,
 ) -> list[Survey]:
-    """Make each person's `survey`, with a job for each recording."""
+    """Make each person's `survey`, with a job for each recording. ``sfreq`` is that of arrays."""
     plans = [_plan(recordings, picks, linear) for recordings in people]
-    jobs = [(r, plan[0]) for own, plan in zip(people, plans, strict=True) for r in own]
-    scans = run_jobs(_scan, jobs, _useful(n_jobs, jobs))
+    jobs = [(r, plan[0], sfreq) for own, plan in zip(people, plans, strict=True) for r in own]
+    scans = run_jobs(scan, jobs, _useful(n_jobs, jobs))
     found = [
         _conclude(own, *plan, list(islice(scans, len(own))))
         for own, plan in zip(people, plans, strict=True)
@@ -127,6 +138,7 @@ def _plan(
     if conditions is not None:
         for other in recordings[1:]:
             conditions.check(other, types, linear, "the first recording has")
+            check_sss(other.info, types, sss_of(first.info, types), "the first recording has")
     return names, types, conditions
 
 
@@ -135,37 +147,61 @@ def _conclude(
     names: list[str],
     types: list[str],
     conditions: Conditions | None,
-    scans: list[tuple[np.ndarray, np.ndarray, np.ndarray, Moments]],
+    scans: list[Scan],
 ) -> Survey:
-    good, ranges, rounding, parts = zip(*scans, strict=True)
-    moments = Moments(len(names))
-    for part in parts:
-        moments.merge(part, None)
-    if moments.count < 2:
+    scans = without_bursts(recordings, names, scans)
+    good, count = [found.good for found in scans], sum(found.moments.count for found in scans)
+    if count < 2:
         raise ValueError(
-            f"The data are too short: {moments.count} sample(s) are left outside BAD annotations "
+            f"The data are too short: {count} sample(s) are left outside BAD annotations "
             "and spans that are constant on every channel."
         )
-    spread, kinds = np.sqrt(np.diag(moments.covariance)), np.array(types)
+    usable = [recording.only(bounds) for recording, bounds in zip(recordings, good, strict=True)]
+    _check_run_units(usable, names, types, int(np.argmax([found.moments.count for found in scans])))
+    kinds = np.array(types)
     # An array's columns may be in any units, so each is its own type.
     peers = np.eye(len(names), dtype=bool) if conditions is None else kinds[:, None] == kinds
-    alive = _find_alive(recordings, good, np.array(ranges), peers)
+    alive = _find_alive(recordings, good, np.array([found.ranges for found in scans]), peers)
     if not alive.any():
         raise ValueError("Every picked channel is flat: there is nothing to fit.")
     kept = [name for name, is_alive in zip(names, alive, strict=True) if is_alive]
     if not alive.all():
         flat = listed([name for name in names if name not in kept], 50)
         mne.utils.logger.info(f"Dropping flat channels: {flat}")
-    peers = peers[np.ix_(alive, alive)]
-    scale = np.sqrt(peers @ spread[alive] ** 2 / peers.sum(axis=1))
-    variances, axes = principal_axes(
-        moments.covariance[np.ix_(alive, alive)] / np.outer(scale, scale),
-        np.max(rounding, axis=0)[alive] / scale**2,
-        any(map(_was_packed, recordings)),
+    peers, types = peers[np.ix_(alive, alive)], kinds[alive].tolist()
+    pool = Pool.of(recordings, kept, types, [found.moments.of(alive) for found in scans])
+    moments = pool.moments
+    scale = np.sqrt(peers @ moments.covariance.diagonal() / peers.sum(axis=1))
+    rounding = np.max([found.rounding for found in scans], axis=0)[alive] / scale**2
+    find_axes = partial(principal_axes, rounding=rounding, packed=any(map(_was_packed, recordings)))
+    variances, axes, levellings = pool.shared_axes(scale, find_axes)
+    first = recordings[0]
+    sensors = Sensors(
+        kept,
+        types,
+        first.names if conditions is None else kept,
+        conditions,
+        moments.mean,
+        scale,
+        named=first.is_named,
+        sizes=measure_sizes(usable, kept),
+        sss=None if conditions is None else sss_of(first.info, types),
+        projectors=pool.projectors,
+        head=pool.head,
     )
-    columns = recordings[0].names if conditions is None else kept
-    sensors = Sensors(kept, kinds[alive].tolist(), columns, conditions, moments.mean[alive], scale)
-    return Survey(recordings, sensors, list(good), variances, axes)
+    return Survey(recordings, sensors, good, variances, axes, levellings)
+
+
+def _check_run_units(
+    recordings: Sequence[Recording], names: list[str], types: list[str], longest: int
+) -> None:
+    """Refuse a run, or a part of a joined one, in other units than the longest."""
+    if len(recordings) == 1 and len(recordings[0].unbroken()) == 1:
+        return
+    sizes = measure_sizes([recordings[longest]], names)
+    for number, recording in enumerate(recordings, 1):
+        whose = f"recording {longest + 1}" if number != longest + 1 else "the rest of it"
+        check_units(recording, names, types, sizes, f"of {whose}", which=f"recording {number}")
 
 
 def reduce(
@@ -180,9 +216,9 @@ def reduce(
         )
     data, filled = _allocate(shape), 0
     jobs = [
-        (recording.only(bounds), found.sensors, filters)
+        (recording.only(bounds), found.sensors, filters, found.levellings.get(number))
         for found, filters in people
-        for recording, bounds in zip(found.recordings, found.good, strict=True)
+        for number, (recording, bounds) in enumerate(zip(found.recordings, found.good, strict=True))
     ]
     if effective_n_jobs(n_jobs := _useful(n_jobs, jobs)) == 1:
         parts: Iterable[Iterable[np.ndarray]] = starmap(_read, jobs)
@@ -194,11 +230,6 @@ def reduce(
     sizes = [lengths(np.concatenate(found.good)) for found, _ in people]
     owners = np.repeat(np.arange(len(sizes)), [len(own) for own in sizes])
     return Stretches(data, from_lengths(np.concatenate(sizes)), owners, sfreq)
-
-
-def find_good(recording: Recording, names: Sequence[str]) -> np.ndarray:
-    """Find a recording's usable stretches."""
-    return _scan(recording, names, measure=False)[0]
 
 
 def _allocate(shape: tuple[int, int]) -> np.ndarray:
@@ -213,15 +244,20 @@ def _allocate(shape: tuple[int, int]) -> np.ndarray:
         return np.asarray(np.memmap(file, np.float32, "r+", shape=shape))
 
 
-def _read(recording: Recording, sensors: Sensors, filters: np.ndarray) -> Iterator[np.ndarray]:
+def _read(
+    recording: Recording, sensors: Sensors, filters: np.ndarray, levelling: Levelling | None
+) -> Iterator[np.ndarray]:
     assert recording.wanted is not None
+    if levelling is not None:
+        plain, filters = filters, filters @ levelling.matrix
+        shift = (plain - filters) @ (levelling.mean - sensors.mean)
     for span, y in sensors.project(recording, sensors.names, filters):
-        keep = recording.wanted[span]
+        keep, y = recording.wanted[span], y if levelling is None else y + shift
         yield (y if keep.all() else y[keep]).astype(np.float32)
 
 
-def _read_all(recording: Recording, sensors: Sensors, filters: np.ndarray) -> list[np.ndarray]:
-    return list(_read(recording, sensors, filters))
+def _read_all(*job: Any) -> list[np.ndarray]:
+    return list(_read(*job))
 
 
 def _check_shapes(recordings: Sequence[Recording]) -> None:
@@ -232,50 +268,6 @@ def _check_shapes(recordings: Sequence[Recording]) -> None:
                 f"An array of shape ({n_times}, {n_channels}) looks transposed: it must be "
                 "(times, channels), unlike raw.get_data(). Pass X.T, or the Raw itself."
             )
-
-
-def _scan(
-    recording: Recording, names: Sequence[str], measure: bool = True
-) -> tuple[np.ndarray, np.ndarray, np.ndarray, Moments]:
-    """Give a recording's usable stretches, ranges and, if ``measure``, rounding and moments."""
-    rows, projector = recording.projection(names)
-    annotated, cuts = recording.annotated
-    good = annotated.copy()
-    own = Moments(len(rows))
-    low, high = np.full(len(rows), np.inf), np.full(len(rows), -np.inf)
-    rounding = np.zeros(len(rows))
-    for start, stop in recording.spans(len(rows)):
-        # The margins let a constant span be seen where it straddles two chunks.
-        left, right = max(0, start - _CONSTANT_RUN), min(recording.n_times, stop + _CONSTANT_RUN)
-        x = recording.read(rows, left, right)
-        with np.errstate(invalid="ignore", over="ignore"):
-            recording.check_finite(x, rows, left, annotated[left:right])
-        good[left:right] &= ~_constant(x, annotated[left:right])
-        x, used = x[:, start - left : stop - left], good[start:stop]
-        if used.any():
-            x = x if used.all() else x[:, used]
-            low, high = np.minimum(low, x.min(axis=1)), np.maximum(high, x.max(axis=1))
-            if measure:
-                rounding = rounding if own.count else rounding_variance(x)
-                own.add(x)
-    moments = Moments(len(names))
-    moments.merge(own, projector)
-    return from_mask(good, cuts), (high - low)[: len(names)], rounding[: len(names)], moments
-
-
-def _constant(x: np.ndarray, used: np.ndarray) -> np.ndarray:
-    """Mark runs that are constant on every channel, to the precision that filtering leaves."""
-    still = np.flatnonzero(used[1:] & used[:-1])
-    for row in x:
-        if len(still) < _CONSTANT_RUN - 1:
-            break
-        still = still[np.abs(row[still + 1] - row[still]) <= 1e-12 * np.abs(row[used]).max()]
-    marks = np.zeros(len(used), bool)
-    marks[still] = True
-    runs = from_mask(marks)
-    marks[:] = False
-    marks[indices(runs[lengths(runs) >= _CONSTANT_RUN - 1] + [0, 1])] = True
-    return marks
 
 
 def _find_alive(

@@ -2,16 +2,24 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 
 import mne
 import numpy as np
 
+from nica_mne.adapters.carrier import Carrier
 from nica_mne.adapters.channels import channel_types, listed
-from nica_mne.adapters.conditions import Conditions, refuse_evoked
+from nica_mne.adapters.conditions import Conditions, check_sss, refuse_evoked
+from nica_mne.adapters.head import Head
+from nica_mne.adapters.projectors import Projectors
 from nica_mne.adapters.recordings import Recording
+from nica_mne.adapters.units import LAGS, check_units
 
 # In a shorter chunk, a live channel of a 16-bit file can be flat by chance.
 _FLAT_EVIDENCE = 128
+# Drift and artefacts inflate a standard deviation, so it tells only of the grossest errors.
+_SCALE_LEEWAY = 300
+_FIT = "the model was fitted on"
 
 
 @dataclass(frozen=True)
@@ -27,6 +35,19 @@ class Sensors:
         None after a fit on arrays.
     mean, scale : ndarray, shape (n_channels,)
         ``scale`` is shared by all channels of a type.
+    named : bool | None
+        Whether the fit's data named their channels, as MNE objects and DataFrames do.
+    sizes : ndarray, shape (n_lags, n_channels) | None
+        The channels' typical changes over a few lags, by which other units are recognised.
+    sss : str | None
+        The Maxwell filtering of the fit's data; "" for none.
+    projectors : Projectors | None
+    head : Head | None
+        The head position to which all MEG is carried.
+
+    Notes
+    -----
+    None means unknown, and what is unknown is not checked.
     """
 
     names: list[str]
@@ -35,48 +56,77 @@ class Sensors:
     conditions: Conditions | None
     mean: np.ndarray
     scale: np.ndarray
+    named: bool | None = None
+    sizes: np.ndarray | None = None
+    sss: str | None = None
+    projectors: Projectors | None = None
+    head: Head | None = None
 
     def match(self, recording: Recording, linear: bool, owner: str) -> list[str]:
         """Name the recording's channels that correspond, or refuse it with the reason."""
         if not linear:
             refuse_evoked(recording)
-        if recording.info is None or self.conditions is None:
-            if len(recording.names) != len(self.columns):
-                raise ValueError(
-                    f"X has {len(recording.names)} features, but {owner} is expecting "
-                    f"{len(self.columns)} features as input. With an array on either side, "
-                    "channels are matched by position: (times, channels) or "
-                    "(epochs, channels, times)."
-                )
-            position = dict(zip(self.columns, recording.names, strict=True))
-            names = [position[name] for name in self.names]
-        else:
-            names, present = self.names, set(recording.names)
-            if missing := [name for name in names if name not in present]:
-                raise ValueError(
-                    f"The model needs channels that are missing here: {listed(missing)}. "
-                    "Fit on the channels that all recordings have, using picks."
-                )
-        if recording.info is not None:
-            if bad := [name for name in names if name in recording.info["bads"]]:
+        names = self._names_in(recording, owner)
+        if (info := recording.info) is not None:
+            if bad := [name for name in names if name in info["bads"]]:
                 raise ValueError(
                     f"The model needs channels that are marked bad here: {listed(bad)}. "
                     "Mark them bad before fitting too, or interpolate them."
                 )
             if self.conditions is not None:
-                types = channel_types(recording, names)
-                self.conditions.check(recording, types, linear, "the model was fitted on")
+                self.conditions.check(recording, channel_types(recording, names), linear, _FIT)
+            if self.sss is not None:
+                check_sss(info, self.types, self.sss, _FIT)
+            if self.projectors is not None:
+                self.projectors.check(info, names)
+            self._carrier.placement(recording)
+        if self.sizes is None:
+            sizes, leeway = np.tile(self.scale, (len(LAGS), 1)), _SCALE_LEEWAY
+        else:
+            sizes, leeway = self.sizes, 1
+        check_units(recording, names, self.types, sizes, f"that {_FIT}", leeway)
         return names
+
+    def as_recorded(self, recording: Recording, loadings: np.ndarray) -> np.ndarray:
+        """Take fields at the fit's head position, one a column, to that of the recording."""
+        return self._carrier.from_fit(recording, loadings)
+
+    @cached_property
+    def _carrier(self) -> Carrier:
+        return Carrier.of(self.head, self.names, self.types, self.projectors)
+
+    def _names_in(self, recording: Recording, owner: str) -> list[str]:
+        """Match channels by name where both sides have names, and else by position."""
+        present = set(recording.names)
+        missing = [name for name in self.names if name not in present]
+        if recording.is_named and (self.named or self.conditions is not None):
+            if not missing:
+                return self.names
+            raise ValueError(
+                f"The model needs channels that are missing here: {listed(missing)}. They are "
+                "matched by name. Fit on the channels that all recordings have, using picks."
+            )
+        if len(recording.names) != len(self.columns):
+            raise ValueError(
+                f"X has {len(recording.names)} features, but {owner} is expecting "
+                f"{len(self.columns)} features as input. With an array on either side, "
+                "channels are matched by position: (times, channels) or "
+                "(epochs, channels, times)."
+            )
+        position = dict(zip(self.columns, recording.names, strict=True))
+        return [position[name] for name in self.names]
 
     def project(
         self, recording: Recording, names: Sequence[str], filters: np.ndarray
     ) -> Iterator[tuple[slice, np.ndarray]]:
         """Yield chunks of the timeline and ``filters @ (x - mean)``, time first.
 
+        Here ``x`` has its projectors applied, and is carried to the fit's head position.
         Values inside BAD spans may be anything; what is not finite there comes out as zero.
         """
         rows, projector = recording.projection(names)
-        matrix = filters if projector is None else filters @ projector
+        matrix = self._carrier.to_fit(recording, filters)
+        matrix = matrix if projector is None else matrix @ projector
         offset, good = filters @ self.mean, recording.annotated[0]
         for start, stop in recording.spans(len(rows)):
             x = recording.read(rows, start, stop)

@@ -32,6 +32,7 @@ def remove(
     signals, loadings = explained_by(unmixing, recording, components)
     signals[: span.start] = signals[span.stop :] = 0
     _report_removal(components, recording, unmixing.person, names)
+    loadings = unmixing.person.sensors.as_recorded(recording, loadings)
     return subtract(inst, recording, names, signals, loadings)
 
 

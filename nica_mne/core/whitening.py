@@ -34,6 +34,19 @@ class Moments:
         else:
             self._pool(other.count, matrix @ other.mean, matrix @ other._scatter @ matrix.T)
 
+    def remove(self, other: "Moments") -> None:
+        """Take out the samples behind ``other``, which are among those that were added."""
+        self._pool(-other.count, other.mean, -other._scatter)
+
+    def of(self, channels: np.ndarray) -> "Moments":
+        """Give the moments of the channels that a mask selects."""
+        if channels.all():
+            return self
+        chosen = Moments(int(channels.sum()))
+        chosen.count, chosen.mean = self.count, self.mean[channels]
+        chosen._scatter = self._scatter[np.ix_(channels, channels)]
+        return chosen
+
     def _pool(self, count: int, mean: np.ndarray, scatter: np.ndarray) -> None:
         shift, share = mean - self.mean, count / (self.count + count)
         self._scatter += scatter + np.outer(shift, shift * (self.count * share))
@@ -83,10 +96,15 @@ def principal_axes(
     return variances[keep], axes[keep] * peak_signs(axes[keep])[:, None]
 
 
+def matrix_power(matrix: np.ndarray, power: float) -> np.ndarray:
+    """Give the symmetric power of a positive semidefinite matrix."""
+    values, vectors = np.linalg.eigh(matrix)
+    return vectors * values.clip(0) ** power @ vectors.T
+
+
 def square_root(matrix: np.ndarray) -> np.ndarray:
     """Give the symmetric square root of a positive semidefinite matrix."""
-    values, vectors = np.linalg.eigh(matrix)
-    return vectors * np.sqrt(values.clip(0)) @ vectors.T
+    return matrix_power(matrix, 0.5)
 
 
 def peak_signs(rows: np.ndarray) -> np.ndarray:

@@ -1,11 +1,12 @@
 """A simulated MEG study on the Neuromag sensor array: a rest run and a four-class task."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
 import mne
 import numpy as np
+from mne.transforms import rotation, translation
 from scipy import fft
 
 from nica_mne.datasets.public import Study, make_epochs
@@ -50,7 +51,7 @@ class SimulatedStudy(Study):
     source_names : list of str
     rest_sources, task_sources : ndarray, shape (n_times, 14)
     topographies : ndarray, shape (306, 14)
-        Each source's field at the MEG sensors; with a nonlinearity, that of its dipole.
+        Each source's field at the MEG sensors during rest; with a nonlinearity, that of its dipole.
     """
 
     source_names: list[str]
@@ -66,6 +67,8 @@ def simulate_meg_study(
     sfreq: float = 100.0,
     nonlinearity: float = 0.0,
     effect: float = 1.0,
+    head_shift: Sequence[float] = (0, 0, 0),
+    head_rotation: Sequence[float] = (0, 0, 0),
     random_state: int | None = None,
 ) -> SimulatedStudy:
     """Simulate one person, offline. The signals are filtered to 1-40 Hz.
@@ -77,46 +80,62 @@ def simulate_meg_study(
     n_trials : int
         For each of visual, auditory, tactile and rest, in random order.
     sfreq : float
+        The sampling rate in Hz, at least 100.
     nonlinearity : float
         From 0 to 1: how much each rhythm's dipole is driven by rectified mixtures of the others.
         Fields add linearly at the sensors, so at 0 the whole mixing is linear.
     effect : float
         Scales what a stimulus does to its two sources: a drop in power and an evoked wave.
+    head_shift : sequence of 3 float
+        How far the head moves right, forwards and up between rest and task, in millimetres.
+    head_rotation : sequence of 3 float
+        How far it turns about those three axes through its centre, in degrees: (8, 0, 0) lifts
+        the nose. Each run's ``info["dev_head_t"]`` holds its true position. The sources and the
+        noise do not depend on the movement.
     random_state : int | None
+        The seed of the person's dipoles, sources, noise and trials.
+
+    Returns
+    -------
+    study : SimulatedStudy
+        The rest run, the task run, its epochs and the true sources.
     """
     if not 0 <= nonlinearity <= 1:
         raise ValueError(f"nonlinearity must lie between 0 and 1, got {nonlinearity!r}.")
     if sfreq < 100 or rest_duration < 5 or n_trials < 1:
         raise ValueError("It takes sfreq >= 100, rest_duration >= 5 and n_trials >= 1.")
+    if np.shape(head_shift) != (3,) or np.shape(head_rotation) != (3,):
+        raise ValueError("head_shift and head_rotation take three numbers each, as (0, 15, 0).")
+    movement = translation(*np.divide(head_shift, 1000)) @ rotation(*np.radians(head_rotation))
     rng = np.random.default_rng(random_state)
     n = len(_RHYTHMS)
     with mne.use_log_level("warning"):
-        info = _make_info(sfreq)
-        fields = _fields(info, rng)
+        infos = _make_info(sfreq, np.eye(4)), _make_info(sfreq, movement)
+        gains = _fields(infos, rng)
         into, out = np.linalg.qr(rng.normal(size=(2, n, n)))[0]
-        noise = np.where(np.array(info.get_channel_types()[:306]) == "mag", 25e-15, 6e-13)
+        noise = np.where(np.array(infos[0].get_channel_types()[:306]) == "mag", 25e-15, 6e-13)
 
-        def record(n_times: int, events: np.ndarray) -> tuple[mne.io.RawArray, np.ndarray]:
+        def record(run: int, n_times: int, events: np.ndarray) -> tuple[mne.io.Raw, np.ndarray]:
             rhythms = _rhythms(n_times, sfreq, events, effect, rng)
             artefacts = _artefacts(n_times, sfreq, rng)
             # The added term changes more slowly than its input, so the map stays invertible.
             bent = np.abs(into @ rhythms)
             dipoles = rhythms + 0.9 * nonlinearity * out @ (bent - bent.mean(axis=1, keepdims=True))
             pink = _coloured(_N_BACKGROUND, n_times, sfreq, lambda f: (f + 1) ** -0.5, rng)
-            meg = fields @ np.vstack([dipoles, artefacts, pink])
+            meg = gains[run] @ np.vstack([dipoles, artefacts, pink])
             meg += noise[:, None] * rng.normal(size=meg.shape)
             electrodes = 1e-4 * (artefacts + 0.05 * rng.normal(size=artefacts.shape))
             trigger = np.zeros(n_times)
             for delay in range(3):
                 trigger[events[:, 0] + delay] = events[:, 2]
-            raw = mne.io.RawArray(np.vstack([meg, electrodes, trigger]), info).filter(*_BAND)
+            raw = mne.io.RawArray(np.vstack([meg, electrodes, trigger]), infos[run]).filter(*_BAND)
             return raw, mne.filter.filter_data(np.vstack([rhythms, artefacts]), sfreq, *_BAND).T
 
         codes = rng.permutation(np.repeat(list(EVENT_ID.values()), n_trials))
         onsets = (sfreq * (1 + np.cumsum(rng.uniform(*_INTERVAL, len(codes))))).astype(int)
         events = np.column_stack([onsets, np.zeros_like(codes), codes])
-        rest, rest_sources = record(round(rest_duration * sfreq), events[:0])
-        task, task_sources = record(onsets[-1] + round(3 * sfreq), events)
+        rest, rest_sources = record(0, round(rest_duration * sfreq), events[:0])
+        task, task_sources = record(1, onsets[-1] + round(3 * sfreq), events)
         epochs = make_epochs(task, events, EVENT_ID, 0.0, _TRIAL)
     return SimulatedStudy(
         f"Simulated MEG on 306 Neuromag sensors, with nonlinearity {nonlinearity:g}",
@@ -127,24 +146,24 @@ def simulate_meg_study(
         [*(rhythm.name for rhythm in _RHYTHMS), "blink", "heartbeat"],
         rest_sources,
         task_sources,
-        fields[:, : n + 2],
+        gains[0][:, : n + 2],
     )
 
 
-def _make_info(sfreq: float) -> mne.Info:
+def _make_info(sfreq: float, movement: np.ndarray) -> mne.Info:
     canonical = mne.channels.read_meg_canonical_info("neuromag")
     names = [*canonical.ch_names, "EOG 061", "ECG 063", "STI 014"]
     info = mne.create_info(names, sfreq, [*canonical.get_channel_types(), "eog", "ecg", "stim"])
     for channel, known in zip(info["chs"], canonical["chs"], strict=False):
         channel.update({key: known[key] for key in ("loc", "coil_type", "coord_frame")})
-    head = np.eye(4)
-    head[:3, 3] = _CENTRE
+    # Seen from the head, the helmet moves the opposite way.
+    head = translation(*_CENTRE) @ np.linalg.inv(movement)
     info["dev_head_t"] = mne.transforms.Transform("meg", "head", head)
     return info
 
 
-def _fields(info: mne.Info, rng: np.random.Generator) -> np.ndarray:
-    """Give the sensors' response to the rhythms, blink, heartbeat and background, in that order."""
+def _fields(infos: Sequence[mne.Info], rng: np.random.Generator) -> list[np.ndarray]:
+    """Give each run's response to the rhythms, blink, heartbeat and background, in that order."""
     rhythms = np.array([rhythm.position for rhythm in _RHYTHMS]) + rng.normal(0, 0.3, (12, 3))
     background = rng.normal(size=(_N_BACKGROUND, 3))
     background[:, 2] = np.abs(background[:, 2]) - 0.3
@@ -156,9 +175,10 @@ def _fields(info: mne.Info, rng: np.random.Generator) -> np.ndarray:
     directions /= np.linalg.norm(directions, axis=1, keepdims=True)
     space = mne.setup_volume_source_space(pos={"rr": positions + _CENTRE, "nn": directions})
     sphere = mne.make_sphere_model(r0=_CENTRE, head_radius=None)
-    gain = mne.make_forward_solution(info, None, space, sphere, eeg=False)["sol"]["data"]
+    forwards = [mne.make_forward_solution(info, None, space, sphere, eeg=False) for info in infos]
     moments = np.r_[rng.uniform(7, 12, len(rhythms)), 150, 250, np.full(_N_BACKGROUND, 5)] * 1e-9
-    return np.einsum("cdx,dx->cd", gain.reshape(306, -1, 3), directions) * moments
+    gains = [forward["sol"]["data"].reshape(306, -1, 3) for forward in forwards]
+    return [np.einsum("cdx,dx->cd", gain, directions) * moments for gain in gains]
 
 
 def _coloured(
