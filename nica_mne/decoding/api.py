@@ -6,6 +6,7 @@ from typing import Any, Literal
 from nica_mne.analysis.refits import was_given_aux
 from nica_mne.core.arguments import check_option
 from nica_mne.decoding.baselines import FITTED, FROM_SENSORS, unfitted_baseline
+from nica_mne.decoding.docstrings import fill_doc
 from nica_mne.decoding.results import Comparison, Decoding
 from nica_mne.decoding.signals import has_seen, sensor_signals, source_signals, unwrap
 from nica_mne.decoding.trials import gather
@@ -14,6 +15,7 @@ from nica_mne.estimators.base import BaseICA
 from nica_mne.estimators.linear_ica import LinearICA
 
 
+@fill_doc
 def decode(
     model: Any,
     epochs: Any,
@@ -27,27 +29,24 @@ def decode(
 
     Parameters
     ----------
-    model : estimator
-        Already fitted, for instance on rest. It is used as it is, never refitted.
-    epochs : Epochs | list of Epochs | ndarray, shape (epochs, channels, times)
-    y : array | str | None
-        Each trial's class, or the name of a metadata column. None takes the events' names.
-    groups : array | str | None
-        What a fold must not split: one value a trial or a recording, a metadata column, "run"
-        (each item of a list) or "subject". With None or "block", folds are contiguous in time and
-        never split a series of trials with one label.
-    subjects : list | None
-        One label a recording. Features are then standardised within each person, and unless
-        ``groups`` says otherwise each person is left out in turn.
-    **options
-        ``features``, ``bands``, ``C``, ``n_folds``, ``n_permutations``, ``random_state`` and
-        ``n_jobs``; see `nica_mne.decoding.validation.Options`.
+    %(fitted_model)s
+    %(trials)s
+    %(trial_subjects)s
+    %(options)s
+
+    Returns
+    -------
+    result : Decoding
+        Each trial's out-of-fold prediction, the score and, if a test ran, its p-value.
+
+    %(other_parameters)s
     """
     model = unwrap(model)
     validation = Validation(gather(epochs, y, groups, subjects), Options(**options), model.sfreq_)
     return _decode(model, validation, permute=True)
 
 
+@fill_doc
 def compare(
     models: Any,
     epochs: Any,
@@ -65,16 +64,26 @@ def compare(
 
     Parameters
     ----------
-    models : dict | list | estimator
-        Fitted models, by name if a dict. Baselines take their size and channels from the first.
-    baselines : list of str | "all"
-        Of "sensors", "tangent space" and "CSP" and, given ``fit_on``, "PCA", "linear ICA",
-        "linear form" (the first model with ``n_layers=1``) and "untrained network".
-    fit_on, fit_subjects, fit_aux
-        The data that the models were fitted on; for a group, their ``subjects``; and the first
-        model's ``aux``, which its linear form needs.
+    models : estimator | list | dict
+        Fitted models, by name if a dict. Each leaves out the components in its own ``exclude``.
+        Baselines take their size and channels from the first. Only the models get a p-value.
+    %(trials)s
+    %(trial_subjects)s
+    %(baselines)s
+    fit_on : Raw | Epochs | ndarray | list | None
+        The data that the models were fitted on, for the baselines that are fitted too.
+    fit_subjects : list of str | list of int | None
+        For a group model, whose each recording of ``fit_on`` is.
+    fit_aux : str | list | Annotations | ndarray | None
+        The ``aux`` of the first model's fit, which its linear form needs.
+    %(options)s
 
-    The other arguments are those of `decode`. Permutation tests run for the models alone.
+    Returns
+    -------
+    comparison : Comparison
+        A `Decoding` for each model and baseline, by name.
+
+    %(other_parameters)s
     """
     named = _name(models)
     first = next(iter(named.values()))

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from nica_mne.core.arguments import check_count, check_positive
+from nica_mne.decoding.docstrings import fill_doc
 from nica_mne.decoding.results import Curve
 from nica_mne.decoding.signals import Signals, has_seen, source_signals, unwrap
 from nica_mne.decoding.trials import gather
@@ -14,6 +15,7 @@ from nica_mne.decoding.validation import Options, Validation
 _REPEATS = 5
 
 
+@fill_doc
 def decode_over_time(
     model: Any,
     epochs: Any,
@@ -25,10 +27,26 @@ def decode_over_time(
     step: float | None = None,
     **options: Any,
 ) -> Curve:
-    """Decode each of a series of windows on its own; the curve's ``x`` is their centres.
+    """Decode each of a series of windows on its own.
 
-    ``window`` is a fifth of the trial by default, and ``step`` half the window. Both are in
-    seconds, or in samples without a rate. The other arguments are those of `decode`.
+    Parameters
+    ----------
+    %(fitted_model)s
+    %(trials)s
+    %(trial_subjects)s
+    window : float | None
+        The length of a window, in seconds, or in samples for arrays with no rate. None is a fifth
+        of the trial.
+    step : float | None
+        The time from one window to the next, in the same unit. None is half a window.
+    %(options)s
+
+    Returns
+    -------
+    curve : Curve
+        The score of each window; ``x`` holds the windows' centres.
+
+    %(other_parameters)s
     """
     validation, signals, seen = _prepare(model, epochs, y, groups, subjects, options)
     rate, n_times = validation.sfreq or 1, validation.trials.recordings[0].epoch_length
@@ -48,6 +66,7 @@ def decode_over_time(
     return Curve(name, centres, np.array([r.score for r in results]), results[0].chance, seen)
 
 
+@fill_doc
 def learning_curve(
     model: Any,
     epochs: Any,
@@ -58,10 +77,24 @@ def learning_curve(
     sizes: Sequence[int] | None = None,
     **options: Any,
 ) -> Curve:
-    """Decode with only ``sizes`` labelled training trials of each class, testing every trial.
+    """Decode with ever more labelled training trials, always testing every trial.
 
-    Each score is the mean over five choices of the trials. The default sizes double from 2 up to
-    all that the folds have. The other arguments are those of `decode`.
+    Parameters
+    ----------
+    %(fitted_model)s
+    %(trials)s
+    %(trial_subjects)s
+    sizes : list of int | None
+        The numbers of training trials of each class. None doubles from 2 up to all that the folds
+        have.
+    %(options)s
+
+    Returns
+    -------
+    curve : Curve
+        The score at each size, as a mean over five choices of the trials.
+
+    %(other_parameters)s
     """
     validation, signals, seen = _prepare(model, epochs, y, groups, subjects, options)
     labels = validation.trials.labels

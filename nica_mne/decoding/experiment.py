@@ -6,10 +6,12 @@ from typing import Any
 from sklearn.base import clone
 
 from nica_mne.decoding.api import compare
+from nica_mne.decoding.docstrings import fill_doc
 from nica_mne.decoding.results import Comparison
 from nica_mne.estimators.tcl import TCL
 
 
+@fill_doc
 def layer_experiment(
     rest: Any,
     epochs: Any,
@@ -23,8 +25,26 @@ def layer_experiment(
 ) -> Comparison:
     """Fit the published contrastive estimator to ``rest`` at several depths, and decode ``epochs``.
 
-    ``model`` is an unfitted `TCL` or `PCL` whose other arguments are kept; the default is
-    ``TCL(n_components=20, random_state=0)``. The other arguments are those of `compare`.
+    Parameters
+    ----------
+    rest : Raw | Epochs | ndarray | list
+        The unlabelled data to fit on.
+    %(trials)s
+    model : TCL | PCL | None
+        An unfitted model, whose other arguments are kept. None is
+        ``TCL(n_components=20, random_state=0)``.
+    n_layers : list of int
+        The depths to try.
+    %(baselines)s
+    **options
+        ``subjects`` and ``fit_subjects``, as in `compare`, and any under Other Parameters.
+
+    Returns
+    -------
+    comparison : Comparison
+        A `Decoding` for each depth and baseline, by name.
+
+    %(other_parameters)s
     """
     model = TCL(n_components=20, random_state=0) if model is None else model
     models = {

@@ -9,6 +9,7 @@ import pandas as pd
 from scipy import stats
 from sklearn.metrics import confusion_matrix
 
+from nica_mne.docstrings import fill_doc
 from nica_mne.viz import decoding as viz
 
 
@@ -29,22 +30,26 @@ def _interval(values: np.ndarray) -> tuple[float, float]:
     return float(values.mean() - half), float(values.mean() + half)
 
 
+@fill_doc
 @dataclass(frozen=True, repr=False, eq=False)
 class Decoding:
     """Out-of-fold predictions. Arrays have one entry a trial, in the order given.
 
     Attributes
     ----------
-    labels, predictions : ndarray
-    folds, blocks : ndarray of int
+    labels, predictions : ndarray, shape (n_trials,)
+        Each trial's true class, and the class that the SVM gave it.
+    folds, blocks : ndarray of int, shape (n_trials,)
         The fold that tested each trial, and its series of trials with one label.
-    subjects : ndarray | None
+    subjects : ndarray, shape (n_trials,) | None
+        Whose each trial is, if ``subjects`` was given.
     chosen : list of (str, float)
         The features and the C of each fold.
-    null_scores : ndarray
-        The scores with block labels permuted; empty if no test ran.
+    null_scores : ndarray, shape (n_permutations,)
+        The scores with the blocks' labels permuted; empty if no test ran.
     transductive : bool
-        Whether the model was fitted on samples of these trials, though without their labels.
+        Whether the model was fitted on samples of these trials, though without their labels. It
+        is also true where that cannot be ruled out.
     """
 
     labels: np.ndarray
@@ -105,14 +110,27 @@ class Decoding:
         return confusion_matrix(*pair, labels=np.arange(len(self.classes)))
 
     def to_data_frame(self) -> pd.DataFrame:
-        """Tabulate the folds."""
+        """Tabulate the folds.
+
+        Returns
+        -------
+        table : DataFrame
+            A row for each fold: its "score", "n_trials", "features" and "C".
+        """
         table = pd.DataFrame(self.chosen, columns=["features", "C"]).rename_axis("fold")
         table.insert(0, "score", self.fold_scores)
         table.insert(1, "n_trials", np.bincount(self.folds))
         return table
 
     def plot(self, axes: Any = None, show: bool = True) -> Any:
-        """Draw the confusion matrix, and the permutation null if there is one; give the figure."""
+        """Draw the confusion matrix, and the permutation null if there is one.
+
+        Parameters
+        ----------
+        %(axes_show)s
+
+        %(figure)s
+        """
         return viz.plot_decoding(
             self.confusion, self.classes, self.score, self.null_scores, axes, show
         )
@@ -128,7 +146,18 @@ class Decoding:
         return f"<Decoding | {', '.join(parts)}{', transductive' if self.transductive else ''}>"
 
     def scores_by(self, keys: Any) -> "pd.Series[float]":
-        """Give the balanced accuracy within each value of ``keys``, which has one a trial."""
+        """Give the balanced accuracy within each value of ``keys``.
+
+        Parameters
+        ----------
+        keys : array, shape (n_trials,)
+            A value for each trial, such as its run.
+
+        Returns
+        -------
+        scores : Series
+            The score of each distinct value.
+        """
         keys = np.asarray(keys)
         masks = {key: keys == key for key in pd.unique(keys)}
         return pd.Series(
@@ -136,15 +165,33 @@ class Decoding:
         )
 
 
+@fill_doc
 class Comparison(Mapping[str, Decoding]):
-    """Results on the same folds, by name. The first is the one that `paired_tests` is about."""
+    """Results on the same folds, by name. The first is the one that `paired_tests` is about.
+
+    Parameters
+    ----------
+    results : dict
+        A `Decoding` for each name. ``comparison[name]`` gives it back.
+    """
 
     def __init__(self, results: Mapping[str, Decoding]) -> None:
         self._results = dict(results)
 
     @classmethod
     def over_people(cls, comparisons: Mapping[Any, "Comparison"]) -> "Comparison":
-        """Join the comparisons of people who were each decoded alone, for intervals over them."""
+        """Join the comparisons of people who were each decoded alone, for intervals over them.
+
+        Parameters
+        ----------
+        comparisons : dict
+            A `Comparison` for each person's label, all with the same names in the same order.
+
+        Returns
+        -------
+        comparison : Comparison
+            All their trials together, without the permutation tests.
+        """
         names = {tuple(comparison) for comparison in comparisons.values()}
         if len(names) != 1:
             raise ValueError(
@@ -167,7 +214,15 @@ class Comparison(Mapping[str, Decoding]):
         return f"{text}\nBalanced accuracy; chance is {next(iter(self.values())).chance:.3f}."
 
     def to_data_frame(self) -> pd.DataFrame:
-        """Tabulate scores, with intervals, permutation tests and transduction where they apply."""
+        """Tabulate the scores.
+
+        Returns
+        -------
+        table : DataFrame
+            A row for each name: the "score", and the 95% interval over people ("low", "high") or
+            else the "worst fold" and "best fold". "null mean", "p" and "transductive" follow where
+            they apply.
+        """
         rows: dict[str, dict[str, Any]] = {}
         for name, result in self.items():
             row = rows[name] = {"score": result.score}
@@ -185,8 +240,18 @@ class Comparison(Mapping[str, Decoding]):
         """Test one result, by default the first, against each of the others.
 
         The two-sided test flips the sign of each person's difference or, for one person, each
-        block's. Blocks share training trials, so their p-values are approximate. ``p_holm``
-        corrects for the number of comparisons.
+        block's. Blocks share training trials, so their p-values are approximate.
+
+        Parameters
+        ----------
+        name : str | None
+            The result to test. None is the first.
+
+        Returns
+        -------
+        table : DataFrame
+            A row for each other result: the "difference" in score, its 95% interval over people
+            ("low", "high"), "p", and "p_holm", which corrects for the number of comparisons.
         """
         name = next(iter(self)) if name is None else name
         rows = {other: _paired(self[name], self[other]) for other in self if other != name}
@@ -197,7 +262,14 @@ class Comparison(Mapping[str, Decoding]):
         return table
 
     def plot(self, axes: Any = None, show: bool = True) -> Any:
-        """Draw each score with those of its people, or else its folds; give the figure."""
+        """Draw each score with those of its people, or else its folds.
+
+        Parameters
+        ----------
+        %(axes_show)s
+
+        %(figure)s
+        """
         first = next(iter(self.values()))
         by_fold = first.subject_scores is None
         points = [r.fold_scores if by_fold else np.asarray(r.subject_scores) for r in self.values()]
@@ -207,9 +279,22 @@ class Comparison(Mapping[str, Decoding]):
         return viz.plot_scores(names, scores, points, unit, first.chance, axes, show)
 
 
+@fill_doc
 @dataclass(frozen=True, eq=False)
 class Curve:
-    """Decoding as a function of one quantity: ``x`` holds its values, ``scores`` the results."""
+    """Decoding as a function of one quantity.
+
+    Attributes
+    ----------
+    name : str
+        The quantity, with its unit.
+    x, scores : ndarray, shape (n_points,)
+        Its values, and the balanced accuracy at each.
+    chance : float
+        The score of guessing.
+    transductive : bool
+        Whether the model was fitted on samples of these trials, as in `Decoding`.
+    """
 
     name: str
     x: np.ndarray
@@ -218,11 +303,24 @@ class Curve:
     transductive: bool
 
     def to_data_frame(self) -> pd.DataFrame:
-        """Tabulate the curve."""
+        """Tabulate the curve.
+
+        Returns
+        -------
+        table : DataFrame
+            The "score" at each value of ``x``.
+        """
         return pd.DataFrame({"score": self.scores}, index=pd.Index(self.x, name=self.name))
 
     def plot(self, axes: Any = None, show: bool = True) -> Any:
-        """Draw the curve; give the figure."""
+        """Draw the curve.
+
+        Parameters
+        ----------
+        %(axes_show)s
+
+        %(figure)s
+        """
         label = "transductive" if self.transductive else None
         return viz.plot_curve(self.name, self.x, self.scores, self.chance, label, axes, show)
 

@@ -1,7 +1,7 @@
 """A scaled, class-balanced linear SVM for one fold, tuned on its training trials alone.
 
-It has the solution of scikit-learn's ``LinearSVC``. It is solved here because features are dense,
-and because the trials' inner products then serve every class, value of C and permutation.
+It has the solution of scikit-learn's ``LinearSVC``. It is solved here because the trials' inner
+products then serve every class, value of C and permutation; benchmarks/svm.py measures the gain.
 """
 
 from collections.abc import Sequence

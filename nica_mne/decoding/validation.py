@@ -41,27 +41,7 @@ Split = tuple[Fold, list[Fold]]
 
 @dataclass(frozen=True, kw_only=True)
 class Options:
-    """The keyword arguments that all decoding functions share.
-
-    Parameters
-    ----------
-    features : "auto" | "power" | "waveform"
-        Log power in frequency bands, or means in 50 ms windows (longer where that would make
-        over 24). "auto" chooses one or both inside each fold.
-    bands : list of (low, high) | None
-        In Hz. None takes what the filter leaves of 1-4, 4-8, 8-13, 13-30, 30-50 and 50-100.
-    C : float | "auto"
-        The SVM's penalty. "auto" tunes it inside each fold.
-    n_folds : int | None
-        The most folds. None is 5, or one a group up to 20.
-    n_permutations : int | "auto"
-        "auto" is 199 for block designs, whose chance level is uncertain, and otherwise 0.
-    random_state : int | None
-        For the permutations; nothing else is random.
-    n_jobs : int | None
-        How many folds, batches of permutations or recordings on disk are worked on at once. The
-        result does not depend on it.
-    """
+    """The keyword arguments that all decoding functions share, as `decode` describes them."""
 
     features: Literal["auto", "power", "waveform"] = "auto"
     bands: Sequence[tuple[float, float]] | None = None
@@ -141,7 +121,7 @@ class Validation:
         outcomes = run_batched(work, jobs, self.options.n_jobs)
         predicted, fold_of = np.empty_like(labels), np.empty_like(trials.labels)
         for (fold, _, rows), (guesses, _) in zip(jobs, outcomes, strict=True):
-            predicted[np.ix_(rows, fold.test)] = guesses
+            predicted[np.array(rows)[:, None], fold.test] = guesses
         scores = np.array(list(map(balanced_accuracy, labels, predicted)))
         for i, fold in enumerate(folds):
             fold_of[fold.test] = i

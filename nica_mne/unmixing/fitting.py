@@ -117,6 +117,6 @@ def _person(
         patterns=across @ np.linalg.pinv(entry @ across, 1e-8, hermitian=True) @ loadings,
         variances=sources.var(axis=0, dtype=float),
         positions=flat_positions(found.recordings[0].info, found.sensors.names),
-        seen=remember(found, entry, white, inputs, aux),
+        seen=remember(found, entry, white, aux),
         summary=summary,
     )

@@ -64,14 +64,22 @@ def _to_version_3(body: Document) -> None:
     del state["n_components_"]
     for i, person in enumerate(people):
         own_marks = marks[i] if i < len(marks) else None
-        person["seen"] = _seen_from_landmarks(person.pop("landmarks"), own_marks)
+        person["seen"] = _seen_from_landmarks(person, own_marks, state["rank_"])
         if (summary := person.pop("portrait")) is None and network is not None:
             summary = _summary_from_weights(unmixing, person)
         person["summary"] = summary and {**summary, "$type": "NetworkSummary"}
 
 
-def _seen_from_landmarks(landmarks: np.ndarray, marks: np.ndarray | None) -> Document:
-    return {"$type": "Seen", "landmarks": landmarks, "marks": marks}
+def _seen_from_landmarks(person: Document, marks: np.ndarray | None, rank: int) -> Document:
+    """Keep the exact snippets of the first two inputs: no fingerprint can be made from them."""
+    snippets = person.pop("landmarks")
+    return {
+        "$type": "SeenExactly",
+        "filters": person["filters"][:2],
+        "snippets": snippets,
+        "marks": np.empty((len(snippets), 0), "u1") if marks is None else marks,
+        "rank": min(rank, len(person["patterns"])),
+    }
 
 
 def _summary_from_weights(unmixing: Document, person: Document) -> Document:

@@ -1,72 +1,169 @@
-"""How a model knows the data that it was fitted on."""
+"""How a model knows the data that it was fitted on, and the labels that it was told."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
+import mne
 import numpy as np
 
 from nica_mne.adapters.recordings import Recording
 from nica_mne.adapters.reduce import Survey
-from nica_mne.core.landmarks import (
-    as_marks,
-    find_landmarks,
-    landmark_places,
-    reveals_labels,
-    take_landmarks,
-)
+from nica_mne.adapters.sensors import Sensors
+from nica_mne.core.fingerprint import N_SIGNALS, Fingerprint, find_windows, take_fingerprints
+from nica_mne.core.label_leaks import as_marks, reveals_labels
 from nica_mne.core.records import record
-from nica_mne.core.stretches import Stretches
+from nica_mne.core.snippets import find_snippets
+from nica_mne.core.stretches import Stretches, from_mask, lengths
+from nica_mne.core.whitening import principal_axes
 
 if TYPE_CHECKING:
+    from nica_mne.unmixing.person import Person
     from nica_mne.unmixing.unmixing import Unmixing
+
+Found = tuple[np.ndarray, np.ndarray]
+"""Samples of a recording that the fit had, and the marks of ``aux`` at each."""
+
+# The samples of a recording that are compared with other people's data: for them all, and for each.
+_SCREENED, _LEAST_SCREENED = 2**18, 2**12
 
 
 @record
 @dataclass(frozen=True, eq=False)
 class Seen:
-    """Snippets of one person's training data, and the ``aux`` at each, if there was one."""
+    """One person's training data, as far as is needed to know them again.
 
-    landmarks: np.ndarray
-    marks: np.ndarray | None
+    Attributes
+    ----------
+    filters : ndarray, shape (n_signals, n_channels)
+        To the leading principal components, which cleaning changes little.
+    fingerprints : list of Fingerprint
+        Of those signals: in long windows, and in short ones for short trials.
+    marks : list of ndarray, shape (n_windows, n_values)
+        For each fingerprint, `as_marks` of the ``aux`` at each window; no columns without one.
+    """
+
+    filters: np.ndarray
+    fingerprints: list[Fingerprint]
+    marks: list[np.ndarray]
+
+    @property
+    def has_aux(self) -> bool:
+        """Whether the fit was told something about each sample."""
+        return bool(self.marks[0].shape[1])
+
+    def find(
+        self, signals: np.ndarray, bounds: np.ndarray, recording: Recording, sensors: Sensors
+    ) -> Found | None:
+        """Search a recording's ``signals``; None if they cannot tell."""
+        info, then = recording.info, sensors.conditions
+        ratio = 1.0 if info is None or then is None else info["sfreq"] / then.sfreq
+        room = np.median(lengths(bounds)) / ratio
+        fitting = [i for i, own in enumerate(self.fingerprints) if 0.8 * own.length <= room]
+        number = fitting[0] if fitting else -1
+        found = find_windows(self.fingerprints[number], signals, bounds, ratio, _band(info))
+        return None if found is None else (found[0], self.marks[number][found[1]])
 
 
-def remember(
-    found: Survey, entry: np.ndarray, white: Stretches, inputs: np.ndarray, aux: np.ndarray | None
-) -> Seen:
+@record
+@dataclass(frozen=True, eq=False)
+class SeenExactly:
+    """A record like `Seen` that knows only unchanged samples, by some snippets of two signals.
+
+    Attributes
+    ----------
+    filters : ndarray, shape (n_signals, n_channels)
+    snippets : ndarray, shape (n_snippets, 4 * n_signals)
+    marks : ndarray, shape (n_snippets, n_values)
+    rank : int
+        Of the training data. Cleaning and interpolation show as a lower one.
+    """
+
+    filters: np.ndarray
+    snippets: np.ndarray
+    marks: np.ndarray
+    rank: int
+
+    @property
+    def has_aux(self) -> bool:
+        """Whether the fit was told something about each sample."""
+        return bool(self.marks.shape[1])
+
+    def find(
+        self, signals: np.ndarray, bounds: np.ndarray, recording: Recording, sensors: Sensors
+    ) -> Found | None:
+        """Search a recording's ``signals``; None if it was changed in a way that hides them."""
+        samples, snippets = find_snippets(signals, bounds, self.snippets)
+        if not len(samples) and self._is_changed(recording, sensors):
+            return None
+        return samples, self.marks[snippets]
+
+    def _is_changed(self, recording: Recording, sensors: Sensors) -> bool:
+        if (then := sensors.conditions) is not None and recording.info is not None:
+            keys = ("sfreq", "highpass", "lowpass")
+            if not np.allclose([recording.info[k] for k in keys], [getattr(then, k) for k in keys]):
+                return True
+        names = _names(recording, sensors)
+        if None in names:
+            return True
+        chunks = sensors.project(recording, list(map(str, names)), np.diag(1 / sensors.scale))
+        x = np.diff(next(chunks)[1], axis=0)
+        return len(x) > 2 * self.rank and len(principal_axes(x.T @ x)[0]) < self.rank
+
+
+def remember(found: Survey, entry: np.ndarray, white: Stretches, aux: np.ndarray | None) -> Seen:
     """Note a person's training samples.
 
-    ``entry`` took the channels to ``white``, and the matrix ``inputs`` takes those on to the
-    demixer's inputs. ``aux`` has a class, or a row of values, for each sample.
+    ``entry`` took the channels to ``white``. ``aux`` has a class, or a row of values, a sample.
     """
-    projected = white.data @ inputs[:2].T.astype(np.float32)
-    marks = None if aux is None else as_marks(aux[landmark_places(white.bounds)])
-    return Seen(take_landmarks(projected, white.bounds), marks)
+    sensors = found.sensors
+    principal = found.whitener[: N_SIGNALS + 1]
+    eeg = principal @ (np.array(sensors.types) == "eeg")
+    if len(principal) > 6 and np.abs(eeg).max() > 1e-6 * np.abs(principal).max():
+        # Filters that ignore what all electrodes share give the same under any reference.
+        principal = np.linalg.svd(eeg[None])[2][1:] @ principal
+    # The fit may have kept fewer dimensions than the channels have.
+    across = found.covariance @ entry.T
+    mixture = principal[:N_SIGNALS] @ across @ np.linalg.pinv(entry @ across, 1e-8, hermitian=True)
+    band = _band(found.recordings[0].info)
+    taken = take_fingerprints(white.data, mixture, white.bounds, white.sfreq, band)
+    values = np.empty((len(white.data), 0)) if aux is None else aux
+    marks = [as_marks(values[middles]) for _, middles in taken]
+    return Seen(mixture @ entry, [fingerprint for fingerprint, _ in taken], marks)
 
 
 def has_seen(unmixing: "Unmixing", recording: Recording, subject: Any) -> bool:
-    """Tell whether a recording shares samples with the training data."""
-    return bool(len(_find(unmixing.of(subject), recording)[0]))
+    """Tell whether a recording shares samples with anyone's training data, or may do so."""
+    for found in _search(unmixing, recording, subject, unmixing.people):
+        if found is None:
+            mne.utils.logger.info(
+                "The model cannot tell whether it was fitted on these data, as they are too short "
+                "or differ too much in their preparation. They count as seen."
+            )
+        if found is None or len(found[0]):
+            return True
+    return False
 
 
 def check_labels(
     unmixing: "Unmixing", parts: Sequence[tuple[Recording, Any]], labels: np.ndarray
 ) -> None:
     """Refuse to decode labels that ``aux`` gave away, for these recordings and subjects."""
-    found, first = [], 0
+    told = [person for person in unmixing.people if person.seen.has_aux]
+    trials, marks, first = [], [], 0
     for recording, subject in parts:
-        person = unmixing.of(subject).person
-        if person.seen.marks is not None:
-            if person.sensors.conditions is not None and recording.info is not None:
-                reason = "Else it could not tell whether it was given these trials' labels."
-                person.sensors.conditions.check_band(recording.info, "the model had", reason)
-            samples, marks = _find(unmixing.of(subject), recording)
-            found.append((first + samples // recording.epoch_length, person.seen.marks[marks]))
+        for found in _search(unmixing, recording, subject, told):
+            if found is None:
+                raise ValueError(
+                    f"The {unmixing.method} was fitted with an aux, and cannot tell whether it was "
+                    "given these trials' labels: they are too short, or were filtered or cleaned "
+                    "too differently. Prepare them as the data of the fit were, and leave "
+                    "components out with model.exclude."
+                )
+            trials.append(first + found[0] // recording.epoch_length)
+            marks.append(found[1])
         first += recording.n_epochs or 0
-    if not found:
-        return
-    trials, marks = (np.concatenate(part) for part in zip(*found, strict=True))
-    if reveals_labels(trials, marks, labels):
+    if trials and reveals_labels(np.concatenate(trials), np.concatenate(marks), labels):
         raise ValueError(
             f"The {unmixing.method} was fitted on these trials with an aux that gives "
             "their labels away, so the score would be inflated. Fit it on other trials, or "
@@ -74,8 +171,69 @@ def check_labels(
         )
 
 
-def _find(unmixing: "Unmixing", recording: Recording) -> tuple[np.ndarray, np.ndarray]:
-    person = unmixing.person
-    chunks = person.sensors.project(recording, unmixing.match(recording), person.filters[:2])
-    projected = np.concatenate([y for _, y in chunks])
-    return find_landmarks(projected, recording.unbroken(), person.seen.landmarks)
+def _search(
+    unmixing: "Unmixing", recording: Recording, subject: Any, people: Sequence["Person"]
+) -> Iterator[Found | None]:
+    """Yield what is found of the training data of each of ``people``, the subject's first."""
+    own, bounds = unmixing.of(subject), recording.unbroken()
+    person = own.person
+    if any(other is person for other in people):
+        names = _names(recording, person.sensors)
+        matched = own.match(recording) if None in names else list(map(str, names))
+        chunks = person.sensors.project(recording, matched, person.seen.filters)
+        signals = np.concatenate([y for _, y in chunks])
+        yield person.seen.find(signals, bounds, recording, person.sensors)
+    # The data may have been fitted under another label. In a large group, a part must show that.
+    part = _part(recording, max(_LEAST_SCREENED, _SCREENED // max(1, len(people))))
+    for other in (other for other in people if other is not person):
+        found = _find_as(other, recording, part)
+        if found is not None and len(found[0]):
+            whole = [(0, recording.n_times)]
+            yield found if part == whole else _find_as(other, recording, whole)
+
+
+def _part(recording: Recording, size: int) -> list[tuple[int, int]]:
+    """Choose about ``size`` samples, in four spans."""
+    if recording.n_times <= size:
+        return [(0, recording.n_times)]
+    starts = np.linspace(0, recording.n_times - size // 4, 4).astype(int)
+    return [(start, start + size // 4) for start in starts.tolist()]
+
+
+def _find_as(person: "Person", recording: Recording, spans: list[tuple[int, int]]) -> Found | None:
+    """Search spans of a recording as if it were this person's, on the channels that both have."""
+    names = _names(recording, person.sensors)
+    present = np.array([name is not None for name in names])
+    if present.mean() < 0.5:
+        return None
+    rows, projector = recording.projection([name for name in names if name is not None])
+    filters = person.seen.filters[:, present]
+    filters = filters if projector is None else filters @ projector
+    signals, read = np.zeros((recording.n_times, len(filters))), np.zeros(recording.n_times, bool)
+    for first, last in spans:
+        read[first:last] = True
+        for start in range(first, last, 2**13):
+            stop = min(start + 2**13, last)
+            x = np.nan_to_num(recording.read(rows, start, stop), posinf=0, neginf=0)
+            signals[start:stop] = x.T @ filters.T
+    bounds = from_mask(read, recording.annotated[1])
+    return person.seen.find(signals, bounds, recording, person.sensors)
+
+
+def _names(recording: Recording, sensors: Sensors) -> list[str | None]:
+    """Name the recording's channel for each of the sensors, or None where it has none."""
+    by_name = sensors.conditions is not None or set(sensors.names) <= set(recording.names)
+    if recording.is_named and by_name:
+        columns = dict(zip(recording.names, recording.names, strict=True))
+    elif len(recording.names) == len(sensors.columns):
+        columns = dict(zip(sensors.columns, recording.names, strict=True))
+    else:
+        columns = {}
+    return [columns.get(name) for name in sensors.names]
+
+
+def _band(info: Any) -> tuple[float, float]:
+    """Give the band that a recording's filter passes, in cycles a sample."""
+    if info is None:
+        return 0.0, 0.5
+    return info["highpass"] / info["sfreq"], info["lowpass"] / info["sfreq"]

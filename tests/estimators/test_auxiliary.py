@@ -130,7 +130,7 @@ def test_decode_refuses_labels_that_were_aux(estimator, tmp_path):
     for call in (nica.compare, nica.decode_over_time, nica.learning_curve):
         with pytest.raises(ValueError, match="gives their labels away"):
             call(model, epochs)
-    with pytest.raises(ValueError, match="filter band"):
+    with pytest.raises(ValueError, match="gives their labels away"):
         nica.decode(model, trials(raw.copy().filter(1, None)))
     assert nica.decode(model, trials(task(5)[0]), **quick).score > 0.8
     assert nica.decode(model, epochs, rng.integers(2, size=60), **quick).transductive
