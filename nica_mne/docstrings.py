@@ -10,9 +10,10 @@ Documented = TypeVar("Documented")
 
 _SHARED = {
     "base_parameters": """
-n_components : int | None
+n_components : int | float | None
     The number of sources, at most the rank of the data. None takes the rank, up to 64, or fewer
-    if the data are short.
+    if the data are short. A float under 1, such as 0.99, takes as many as the principal
+    components that explain this share of the variance.
 picks : str | list | slice | None
     Channel types, names or numbers. None takes the MEG, EEG, intracranial and fNIRS channels.
     Bad channels are always left out.

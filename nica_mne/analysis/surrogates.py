@@ -5,10 +5,10 @@ from typing import Any
 
 import numpy as np
 
-from nica_mne.analysis.refits import Refits
 from nica_mne.core.arguments import check_count, generator
 from nica_mne.estimators.jobs import run_batched
 from nica_mne.estimators.nonlinear import NonlinearICA
+from nica_mne.estimators.refits import Refits
 
 
 @dataclass(frozen=True, eq=False)

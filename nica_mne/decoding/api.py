@@ -3,7 +3,6 @@
 from collections.abc import Mapping, Sequence
 from typing import Any, Literal
 
-from nica_mne.analysis.refits import was_given_aux
 from nica_mne.core.arguments import check_option
 from nica_mne.decoding.baselines import FITTED, FROM_SENSORS, unfitted_baseline
 from nica_mne.decoding.docstrings import fill_doc
@@ -13,6 +12,7 @@ from nica_mne.decoding.trials import gather
 from nica_mne.decoding.validation import Options, Validation
 from nica_mne.estimators.base import BaseICA
 from nica_mne.estimators.linear_ica import LinearICA
+from nica_mne.estimators.refits import was_given_aux
 
 
 @fill_doc

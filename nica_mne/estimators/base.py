@@ -28,6 +28,7 @@ from nica_mne.docstrings import fill_doc
 from nica_mne.estimators import registry
 from nica_mne.estimators.checkpoints import CheckpointFile
 from nica_mne.estimators.containers import in_container
+from nica_mne.estimators.refits import split_half_reliability
 from nica_mne.unmixing import model_file, seen
 from nica_mne.unmixing.fitting import Solution, add_person, build
 from nica_mne.unmixing.training_data import TrainingData, survey_alike
@@ -51,7 +52,7 @@ class BaseICA(TransformerMixin, BaseEstimator, auto_wrap_output_keys=None):  # t
     %(base_attributes)s
     """
 
-    n_components: int | None = None
+    n_components: int | float | None = None
     picks: Any = None
     sfreq: float | None = None
     max_samples: int | None = None
@@ -287,21 +288,40 @@ class BaseICA(TransformerMixin, BaseEstimator, auto_wrap_output_keys=None):  # t
         return component_maps(self.unmixing_.of(subject), inst).maps
 
     def describe_components(self, *, inst: Any = None, subject: Any = None) -> pd.DataFrame:
-        """Tabulate the components.
+        """Tabulate the components and, given data, how far to trust each.
+
+        With data this fits the method twice more, once on each half of them. The halves take
+        blocks of time in turn, so that both hold every condition.
 
         Parameters
         ----------
-        %(inst_positions)s
+        inst : Raw | Epochs | ndarray | list | Info | None
+            One person's data, best those of the fit. An Info gives the dipole fit alone.
         %(subject_maps)s
 
         Returns
         -------
         table : DataFrame
-            "variance" is the share of each channel type's variance that the forward pattern
-            explains. "linearity" is the held-out R² of the component's best approximation by a
-            linear map of the present sample. "map" is "pattern" or "power".
+            One row a component, with these columns:
+
+            - "variance": for each channel type, the share that the forward pattern explains.
+            - "linearity": the held-out R² of the best linear map from the present sample.
+            - "map": "pattern" or "power"; see `get_components`.
+            - "dipole fit", where ``inst`` places the sensors: the share of the map's variance
+              that one dipole explains. Compact brain sources usually exceed 0.9.
+            - "peak frequency", with data of one person: the most prominent peak of its spectrum
+              or, without one, where its power is greatest, in Hz.
+            - "reliability", likewise: the correlation between its matches in the fits to the
+              two halves. Trust those over 0.9. It is NaN if the data are too short to halve,
+              or the fit was given an ``aux``.
         """
-        return table.describe(self.unmixing_.of(subject), inst)
+        unmixing = self.unmixing_.of(subject)
+        recordings = [] if inst is None or isinstance(inst, mne.Info) else as_recordings(inst)
+        info = recordings[0].info if recordings else inst
+        if not recordings or len(unmixing.people) > 1:
+            return table.describe(unmixing, info, [])
+        described = table.describe(unmixing, info, recordings)
+        return described.assign(reliability=split_half_reliability(self, recordings, subject))
 
     def apply(
         self,
@@ -421,8 +441,9 @@ class BaseICA(TransformerMixin, BaseEstimator, auto_wrap_output_keys=None):  # t
         ch_name : str | list of str | None
             None takes the good EOG channels. Without any, name a frontal channel, such as "Fp1".
         threshold : float | "auto"
-            On the ``measure``. "auto" is a correlation of 0.9, or a z-score of 3 with a
-            correlation of at least 0.2; failing that, the best component if it reaches 0.6.
+            On the ``measure``. With "zscore", "auto" marks the components that carry the
+            channel's large deflections, such as blinks, and spares those that carry the brain
+            activity which it also picks up. With "correlation", "auto" is 0.9.
         %(start_stop)s
         %(band)s
         %(reject_by_annotation)s
@@ -466,7 +487,7 @@ class BaseICA(TransformerMixin, BaseEstimator, auto_wrap_output_keys=None):  # t
             None takes the first good ECG channel or, without one, the mean of the MEG channels.
         threshold : float | "auto"
             For "ctps", "auto" is 0.3, or more if there are under 24 beats. For "correlation" it
-            is as in `find_bads_eog`.
+            is a z-score of 3 with a correlation of at least 0.2, or the best if it reaches 0.6.
         %(start_stop)s
         %(band)s
         method : "auto" | "ctps" | "correlation"
@@ -759,7 +780,8 @@ class BaseICA(TransformerMixin, BaseEstimator, auto_wrap_output_keys=None):  # t
 
     def check_params(self) -> None:
         """Refuse wrong arguments, without reading any data. `fit` begins with this."""
-        check_count("n_components", self.n_components, 1, None)
+        if not (isinstance(self.n_components, float) and 0 < self.n_components < 1):
+            check_count("n_components", self.n_components, 1, None)
         check_count("max_samples", self.max_samples, 2, None)
         if self.n_jobs is not None and not check_count("n_jobs", self.n_jobs, -(2**16)):
             raise ValueError("n_jobs must not be 0.")

@@ -94,12 +94,13 @@ class PNLISA(BaseICA):
         super().check_params()
         check_option("n_layers", self.n_layers, (1, 2, "auto"))
         size: Any = self.subspace_size
+        n = None if isinstance(self.n_components, float) else self.n_components
         if np.ndim(size) == 0:
             step = check_count("subspace_size", size, 1, "auto") or 1
-            fits = (self.n_components or 0) % step == 0
+            fits = (n or 0) % step == 0
         else:
             total = sum(check_count("subspace_size", item, 1) or 0 for item in size)
-            fits = total > 0 and self.n_components in (None, total)
+            fits = total > 0 and n in (None, total)
         if not fits:
             raise ValueError(
                 f"subspace_size={size!r} does not make up n_components={self.n_components}: one "
@@ -112,7 +113,7 @@ class PNLISA(BaseICA):
     def _count(self, data: TrainingData, shown: int | None) -> tuple[int, list[int] | None]:
         """Settle the number of components and their groups' sizes, given what eigenvalues show."""
         size, n_dims = np.array(self.subspace_size), len(data.group.whitener)
-        n = self.n_components or min(shown or data.n_components, n_dims)
+        n = data.n_components if data.fixed else min(shown or data.n_components, n_dims)
         if size.dtype.kind == "U":
             return n, None
         sizes = size.tolist() if size.ndim else [int(size)] * max(1, n // int(size))

@@ -3,6 +3,7 @@
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
 from nica_mne.components.selection import component_numbers
 from nica_mne.report.page import Section
@@ -10,14 +11,21 @@ from nica_mne.report.page import Section
 _MOST_MAPS, _MOST_DETAILS, _USUAL_DETAILS, _MOST_LAYERS = 64, 12, 4, 3
 
 
-def add_components(section: Section, model: Any, inst: Any, subject: Any, picks: Any) -> None:
-    """Add the table and maps of all components and, given a recording, some in detail."""
+def add_components(
+    section: Section, model: Any, fitted_on: list[Any], inst: Any, subject: Any, picks: Any
+) -> None:
+    """Add the table and maps of all components and, given a recording, some in detail.
+
+    The table is measured on ``fitted_on``, the training data of ``subject``.
+    """
     group = len(model.subjects_ or ()) > 1
     if group and subject is None:
         if inst is not None:
             raise ValueError("To show epochs of a group model, pass fit_on and subjects too.")
         subject = model.subjects_[0]
-    table = model.describe_components(inst=inst)
+    table = model.describe_components(
+        inst=fitted_on or inst, subject=None if inst is None else subject
+    )
     if model.unmixing_.network is None:
         table = table.drop(columns=["linearity", "map"])
     for number, members in enumerate(getattr(model, "subspaces_", [])):
@@ -28,7 +36,7 @@ def add_components(section: Section, model: Any, inst: Any, subject: Any, picks:
     ]
     table["excluded"] = ["yes" if k in model.exclude else None for k in range(len(table))]
     table = table.dropna(axis=1, how="all").fillna({"found as": "", "excluded": ""})
-    section.text("Overview", *_notes(model), table)
+    section.text("Overview", *_notes(model, table, subject if group else None), table)
     n_maps = min(model.n_components_, _MOST_MAPS)
     section.figure(
         "Maps",
@@ -79,8 +87,23 @@ def add_states(section: Section, model: Any, inst: Any, subject: Any) -> None:
         )
 
 
-def _notes(model: Any) -> list[str]:
+def _notes(model: Any, table: pd.DataFrame, subject: Any) -> list[str]:
     notes = ["Variance is the share of a channel type's variance that a component's map explains."]
+    if "reliability" in table:
+        notes.append(
+            "Reliability is the correlation between a component's matches in two more fits, one "
+            f"on each half of the data. {(table['reliability'] > 0.9).sum()} of {len(table)} "
+            "components exceed 0.9. Trust those; the others may be mixtures or noise."
+        )
+    if "dipole fit" in table:
+        notes.append(
+            "Dipole fit is the share of a map that one dipole in a sphere explains. A compact "
+            "source in the brain usually exceeds 0.9."
+        )
+    if "peak frequency" in table:
+        unit = "Hz" if model.sfreq_ else "cycles a sample"
+        whose = f" The table is that of subject {subject}." * (subject is not None)
+        notes.append(f"Peak frequency is the clearest peak of the spectrum, in {unit}.{whose}")
     if model.unmixing_.network is not None:
         notes.append(
             "Linearity is the held-out R² of the best linear map from the present sample to the "

@@ -39,7 +39,8 @@ def make_report(
 ) -> mne.Report:
     """Describe a fitted model on one page. Write it with ``report.save("report.html")``.
 
-    Nothing is fitted or decoded here: the page shows the results that you pass.
+    The page shows the results that you pass. Given ``fit_on``, it also measures how far to trust
+    each component, for which the method is fitted again on each half of one person's data.
 
     Parameters
     ----------
@@ -79,8 +80,9 @@ def make_report(
         Section(report, "Summary").text("Summary", *summary, *_summary(model, comparison))
         add_data(Section(report, "Data"), model, runs)
         _add_fit(Section(report, "Fit"), model)
+        own = [recording for recording, whose in runs if whose == subject]
         shown = example if epochs is None else epochs
-        add_components(Section(report, "Components"), model, shown, subject, picks)
+        add_components(Section(report, "Components"), model, own, shown, subject, picks)
         if hasattr(model, "plot_states"):
             add_states(Section(report, "States"), model, example, subject)
         Section(report, "Controls").text("Controls", *_controls(model, surrogates, stability))

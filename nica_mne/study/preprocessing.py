@@ -14,8 +14,10 @@ from nica_mne.adapters.marks import is_join
 from nica_mne.adapters.recordings import Recording
 from nica_mne.adapters.reduce import find_good
 from nica_mne.core.arguments import check_positive
-from nica_mne.core.stretches import from_mask, indices, lengths
+from nica_mne.core.stretches import from_mask, indices, lengths, spread, tile
 from nica_mne.study.settings import Preparation, flag
+
+_MOST_DRIFT = 0.1
 
 
 def check_preparation(steps: Preparation) -> None:
@@ -78,8 +80,29 @@ def preprocess(inst: Any, steps: Preparation, picks: Any) -> None:
         inst.notch_filter(steps.notch, picks=rows)
     if any(edges := _edges_to_filter(inst.info, steps)):
         inst.filter(*edges, picks=rows)
+        if edges[0] and isinstance(inst, mne.io.BaseRaw):
+            _remove_leftover_drift(inst, edges[0], rows, recording.rows(picked), good)
     if steps.resample:
         _resample(inst, steps.resample, rows)
+
+
+def _remove_leftover_drift(
+    raw: mne.io.BaseRaw, l_freq: float, rows: np.ndarray, picked: np.ndarray, good: np.ndarray
+) -> None:
+    """Filter again, well under the pass band, where drift still stands out after a high-pass.
+
+    MNE's default filter leaves 2% of what lies at a tenth of its edge. Of a large drift, that is
+    still enough to become a component. Means over two periods of the edge show it.
+    """
+    length = round(2 * raw.info["sfreq"] / l_freq)
+    blocks = tile(good, length)
+    starts = spread(blocks[lengths(blocks) >= length, 0], 200)
+    if len(starts) < 8:
+        return
+    parts = (raw.get_data(picked, start, start + length) for start in starts)
+    slow, fast = np.median([(x.mean(axis=1) ** 2, x.var(axis=1)) for x in parts], axis=0)
+    if (slow > _MOST_DRIFT * fast).any():
+        raw.filter(l_freq / 3, None, picks=rows, method="iir")
 
 
 def _joins(raw: mne.io.BaseRaw) -> list[int]:

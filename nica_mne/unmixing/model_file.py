@@ -55,7 +55,7 @@ def write(
     body = {"estimator": estimator, "params": params, "state": state}
     document = json.dumps({key: _encode(value, key, arrays) for key, value in body.items()})
     metadata = {"format_version": str(VERSION), _KEY: document, "sha256": _digest(document, arrays)}
-    with atomic(path) as temporary:
+    with atomic(path, overwrite) as temporary:
         temporary.write_bytes(save(arrays, metadata))
 
 

@@ -20,7 +20,7 @@ _MOST_DEFAULT_COMPONENTS = 64
 class Arguments(Protocol):
     """The arguments of an estimator that say how its data are read."""
 
-    n_components: int | None
+    n_components: int | float | None
     picks: Any
     sfreq: float | None
     max_samples: int | None
@@ -69,9 +69,10 @@ class TrainingData:
         rng: np.random.Generator,
     ) -> "TrainingData":
         """Check, align and whiten the recordings, of one person or of ``subjects``."""
-        sfreq, asked = checked_rate(recordings[0], arguments.sfreq), arguments.n_components
+        sfreq = checked_rate(recordings[0], arguments.sfreq)
         people = {None: recordings} if subjects is None else by_subject(recordings, subjects)
         surveys = survey_alike(list(people.values()), arguments, None)
+        asked = _count(arguments.n_components, surveys)
         group = Group.of(surveys, asked or 0, arguments.max_samples, sfreq)
         if asked is not None and asked > group.rank:
             raise ValueError(
@@ -111,6 +112,14 @@ def survey_alike(
         if like.conditions is not None and recording.info is not None:
             like.conditions.check(recording, like.types, linear, "the group has")
     return first + survey_people(others, picks, linear, n_jobs)
+
+
+def _count(n_components: float | None, surveys: Sequence[Survey]) -> int | None:
+    """Turn a share of the variance into a number of components; in a group, a typical person's."""
+    if n_components is None or n_components >= 1:
+        return None if n_components is None else int(n_components)
+    shares = [np.cumsum(found.variances) / found.variances.sum() for found in surveys]
+    return int(np.median([(own[:-1] <= n_components).sum() + 1 for own in shares]))
 
 
 def _default_components(group: Group) -> int:

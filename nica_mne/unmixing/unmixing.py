@@ -159,13 +159,11 @@ class Unmixing:
         recordings: Sequence[Recording],
         read: Callable[[Recording], np.ndarray] | None = None,
         good: Sequence[np.ndarray] | None = None,
+        same_band: bool = True,
     ) -> Stretches:
-        """Lay end to end the sources, or what ``read`` gives, in the `usable` stretches.
-
-        They are for models of the sources' course in time, and so need the band of the fit.
-        """
+        """Lay end to end the sources, or what ``read`` gives, in the `usable` stretches."""
         for recording in recordings:
-            self.match(recording, same_band=True)
+            self.match(recording, same_band)
         read, good = read or self.sources, good or self.usable(*recordings)
         parts = [read(r)[indices(b)] for r, b in zip(recordings, good, strict=True)]
         bounds = from_lengths(lengths(np.concatenate(good)))

@@ -4,10 +4,10 @@ from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
-from scipy.signal import periodogram
 
 from nica_mne.adapters.layout import Layout
-from nica_mne.core.stretches import lengths, spread, tile
+from nica_mne.core.spectra import mean_spectrum
+from nica_mne.core.stretches import lengths, tile
 from nica_mne.viz.canvas import (
     EXCLUDED,
     KEPT,
@@ -21,7 +21,7 @@ from nica_mne.viz.canvas import (
 )
 from nica_mne.viz.patterns import draw_map
 
-_MOST_EVENTS, _MOST_WINDOWS, _MOST_POINTS = 6, 1000, 400
+_MOST_EVENTS, _MOST_POINTS = 6, 400
 
 
 def plot_traces(
@@ -147,15 +147,9 @@ def plot_overlay(
 def _draw_spectrum(
     ax: Any, source: np.ndarray, good: np.ndarray, sfreq: float | None, band: tuple[float, float]
 ) -> None:
-    length = int(min(max(2 * (sfreq or 128), 16), lengths(good).max()))
-    windows = tile(good, length)
-    starts = spread(windows[lengths(windows) >= length, 0], _MOST_WINDOWS)
-    frequencies, power = periodogram(
-        source[starts[:, None] + np.arange(length)], sfreq or 1, "hann"
-    )
-    shown = (frequencies > 0) & (frequencies >= band[0] / 1.25) & (frequencies <= 1.1 * band[1])
-    shown &= frequencies < (sfreq or 1) / 2
-    decibels = 10 * np.log10(power.mean(axis=0)[shown] + 1e-30)
+    frequencies, power = mean_spectrum(source[:, None], good, sfreq)
+    shown = (frequencies >= band[0] / 1.25) & (frequencies <= 1.1 * band[1])
+    decibels = 10 * np.log10(power[shown, 0] + 1e-30)
     ax.plot(frequencies[shown], decibels, color=KEPT, linewidth=1)
     unit = "Hz" if sfreq else "cycles a sample"
     ax.set(title="Spectrum", xlabel=f"Frequency ({unit})", ylabel="Power (dB)")

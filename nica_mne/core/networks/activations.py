@@ -112,7 +112,9 @@ def invert_activation(values: np.ndarray, shapes: np.ndarray) -> None:
             row[i] = u
 
 
-@kernel(fastmath=True)
+# No fast maths: with it the vectorised loop and the plain one round differently, and which of them
+# runs can depend on where the arrays lie in memory.
+@kernel()
 def _forward(
     x: np.ndarray, weights: np.ndarray, shapes: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
@@ -123,13 +125,12 @@ def _forward(
     slopes = np.ones((n_restarts, n_units, n), x.dtype)
     for r in range(n_restarts):
         for layer in range(n_layers):
-            for i in range(n_columns - 1):
-                z = inputs[r, layer, i]
-                if layer == 0 or i >= n_units:
-                    for t in range(n):
-                        z[t] = x[r, i, t]
-                    continue
-                u, product = sums[r, layer - 1, i], slopes[r, i]
+            n_active = n_units if layer else 0
+            for i in range(n_active, n_columns - 1):
+                for t in range(n):
+                    inputs[r, layer, i, t] = x[r, i, t]
+            for i in range(n_active):
+                z, u, product = inputs[r, layer, i], sums[r, layer - 1, i], slopes[r, i]
                 slope, a, b, knot, width2 = shapes[r, layer - 1, :, i]
                 for t in range(n):
                     z[t], derivative = _activation(u[t], slope, a, b, knot, width2, np.sqrt)
