@@ -12,7 +12,6 @@ from nica_mne.adapters.recordings import Recording
 from nica_mne.adapters.reduce import Survey, survey_people
 from nica_mne.adapters.sensors import Sensors
 from nica_mne.core.stretches import Stretches
-from nica_mne.unmixing.unmixing import checked_rate
 
 _MOST_DEFAULT_COMPONENTS = 64
 
@@ -69,7 +68,7 @@ class TrainingData:
         rng: np.random.Generator,
     ) -> "TrainingData":
         """Check, align and whiten the recordings, of one person or of ``subjects``."""
-        sfreq = checked_rate(recordings[0], arguments.sfreq)
+        sfreq = _rate(recordings[0], arguments.sfreq)
         people = {None: recordings} if subjects is None else by_subject(recordings, subjects)
         surveys = survey_alike(list(people.values()), arguments, None)
         asked = _count(arguments.n_components, surveys)
@@ -103,7 +102,7 @@ def survey_alike(
     """Survey people, who must all be prepared as ``like``, or else the first of them, was."""
     linear, picks, n_jobs = arguments.always_linear(), arguments.picks, arguments.n_jobs
     for recording in (recording for own in people for recording in own):
-        checked_rate(recording, arguments.sfreq)
+        _rate(recording, arguments.sfreq)
         if not linear:
             refuse_evoked(recording)
     first = [] if like else survey_people(people[:1], picks, linear, n_jobs)
@@ -125,3 +124,16 @@ def _count(n_components: float | None, surveys: Sequence[Survey]) -> int | None:
 def _default_components(group: Group) -> int:
     """Take the rank up to a limit: asking for more components gives more good ones."""
     return min(len(group.whitener), _MOST_DEFAULT_COMPONENTS)
+
+
+def _rate(recording: Recording, sfreq: float | None) -> float | None:
+    """Give a recording's sampling rate, where ``sfreq`` is the one stated for arrays."""
+    if recording.info is None:
+        return None if sfreq is None else float(sfreq)
+    rate = float(recording.info["sfreq"])
+    if sfreq is not None and not np.isclose(sfreq, rate, rtol=1e-5):
+        raise ValueError(
+            f"sfreq={sfreq:g}, but the recording's sampling rate is {rate:g} Hz. sfreq "
+            "is for arrays and resamples nothing: leave it out."
+        )
+    return rate

@@ -90,10 +90,14 @@ class Unmixing:
 
         ``same_band`` is for results that depend on the filter, as states and scores do.
         """
-        sensors = self.person.sensors
-        if sensors.conditions is None:
-            checked_rate(recording, self.sfreq)
-        return sensors.match(recording, self.any_band and not same_band, self.method)
+        rate = self.rate(recording)
+        if (same_band or self.network) and self.sfreq and not np.isclose(rate or 0, self.sfreq):
+            raise ValueError(
+                f"The sampling rate is {rate:g} Hz, but the model was fitted on {self.sfreq:g} Hz. "
+                "Resample them alike. Only the sources of a linear model (n_layers=1) suit any "
+                "rate; states and scores do not."
+            )
+        return self.person.sensors.match(recording, self.any_band and not same_band, self.method)
 
     def input_chunks(self, recording: Recording) -> Iterator[tuple[slice, np.ndarray]]:
         """Check a recording, and then yield parts of its timeline with their inputs."""
@@ -186,16 +190,3 @@ class Unmixing:
             f"subject must be someone the group model knows ({listed(self.subjects or [])}), got "
             f"{subject!r}. For someone new, call add_subject first."
         )
-
-
-def checked_rate(recording: Recording, sfreq: float | None) -> float | None:
-    """Give a recording's sampling rate, where ``sfreq`` is the one stated for arrays."""
-    if recording.info is None:
-        return None if sfreq is None else float(sfreq)
-    rate = float(recording.info["sfreq"])
-    if sfreq is not None and not np.isclose(sfreq, rate, rtol=1e-5):
-        raise ValueError(
-            f"sfreq={sfreq:g}, but the recording's sampling rate is {rate:g} Hz. sfreq "
-            "is for arrays and resamples nothing: leave it out."
-        )
-    return rate
