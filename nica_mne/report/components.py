@@ -1,4 +1,4 @@
-"""The report's sections on components and on states."""
+"""The report's section on components."""
 
 from typing import Any
 
@@ -66,25 +66,6 @@ def add_components(
     figures = model.plot_properties(inst, picks, subject=subject, show=False) if picks else []
     for k, figure in zip(picks, figures, strict=True):
         section.figure(table.index[k], figure, f"{whose}Amplitudes are in standard deviations.")
-
-
-def add_states(section: Section, model: Any, inst: Any, subject: Any) -> None:
-    """Add the figures of a model with hidden states."""
-    if inst is not None:
-        sequence = model.plot_states(inst, subject=subject, show=False)
-        section.figure("Sequence", sequence, "The start of the first recording.")
-    section.figure(
-        "Transitions",
-        model.plot_transitions(show=False),
-        "Colours show where a state leads when it is left.",
-    )
-    if hasattr(model, "plot_state_maps"):
-        section.figure(
-            "State maps",
-            model.plot_state_maps(inst=inst, show=False),
-            "Each state against the average over states. Under each map is its peak change, where "
-            "1 is the variance (for a mean, the standard deviation) of an average channel.",
-        )
 
 
 def _notes(model: Any, table: pd.DataFrame, subject: Any) -> list[str]:

@@ -15,10 +15,11 @@ from nica_mne.adapters.recordings import is_several
 from nica_mne.analysis.surrogates import SurrogateTest
 from nica_mne.decoding.results import Comparison, Decoding
 from nica_mne.decoding.signals import unwrap
-from nica_mne.report.components import add_components, add_states
+from nica_mne.report.components import add_components
 from nica_mne.report.data import add_data, duration
 from nica_mne.report.methods import methods
 from nica_mne.report.page import Section, facts
+from nica_mne.report.states import add_states
 
 _LIBRARIES = ("mne", "numpy", "scipy", "scikit-learn", "torch")
 _RELIABLE = 0.8
@@ -84,7 +85,7 @@ def make_report(
         shown = example if epochs is None else epochs
         add_components(Section(report, "Components"), model, own, shown, subject, picks)
         if hasattr(model, "plot_states"):
-            add_states(Section(report, "States"), model, example, subject)
+            add_states(Section(report, "States"), model, runs)
         Section(report, "Controls").text("Controls", *_controls(model, surrogates, stability))
         if comparison is not None:
             _add_decoding(Section(report, "Decoding"), comparison)
