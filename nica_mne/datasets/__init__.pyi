@@ -8,6 +8,9 @@ from .public import load_eegbci as load_eegbci
 from .public import load_multimodal as load_multimodal
 from .public import load_sample as load_sample
 from .public import read_eegbci_run as read_eegbci_run
+from .states import StateStudy as StateStudy
+from .states import simulate_frequency_states as simulate_frequency_states
+from .states import simulate_state_study as simulate_state_study
 from .structured import simulate_causal_pair as simulate_causal_pair
 from .structured import simulate_clusters as simulate_clusters
 from .structured import simulate_pnl_isa as simulate_pnl_isa
