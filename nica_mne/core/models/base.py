@@ -50,6 +50,8 @@ class SourceModel(ABC):
     """What `surrogate` makes, in words."""
     observes: ClassVar[bool] = False
     """Whether the likelihood head needs `Head.observe` during training."""
+    screened: ClassVar[bool] = False
+    """Whether networks are tried only where the linear form's outputs look nonlinear."""
     context: np.ndarray | None = None
     """Values for each sample that a network sees beside the data, without modelling them."""
 
@@ -104,6 +106,10 @@ class SourceModel(ABC):
     def null_score(self, sources: np.ndarray, rng: np.random.Generator) -> float:
         """Score one surrogate of the sources."""
         return float(self.gains(self.surrogate(sources, rng)).mean())
+
+    def gains_over_null(self, sources: np.ndarray) -> np.ndarray:
+        """Give `gains` less a surrogate's score: slow drift scores well, but so does its own."""
+        return self.gains(sources) - self.null_score(sources, np.random.default_rng(0))
 
     def tells_apart(self, sources: np.ndarray, rng: np.random.Generator) -> bool:
         """Say whether held-out data show the structure in a way that separates components.

@@ -33,6 +33,7 @@ class TimeFrequencyScales(SegmentScales):
 
     structure = "differences between the components' spectra or changes of variance"
     null = "steady noise of one spectrum"
+    screened = True
     edges: np.ndarray
 
     def __init__(self, stretches: Stretches, length: int, edges: np.ndarray) -> None:
@@ -118,6 +119,10 @@ class TimeFrequencyScales(SegmentScales):
 
     def surrogate(self, sources: np.ndarray, rng: np.random.Generator) -> np.ndarray:
         return share_one_spectrum(sources, rng)
+
+    def gains_over_null(self, sources: np.ndarray) -> np.ndarray:
+        # Noise of one spectrum scores next to nothing, whichever sources it is made from.
+        return self.gains(sources)
 
     def tells_apart(self, sources: np.ndarray, rng: np.random.Generator) -> bool:
         differ = spectra_differ(sources, self.test, self.people, self.edges)

@@ -9,6 +9,7 @@ from nica_mne.core.evidence import CLEARLY
 from nica_mne.core.models.base import SourceModel, standard_error
 from nica_mne.core.networks.demixers import Demixer
 from nica_mne.core.training.candidates import MARGIN, Candidate, Settings, is_better, train
+from nica_mne.core.training.nonlinearity import looks_nonlinear
 from nica_mne.core.training.recipes import RECIPES, Recipe
 
 N_SURROGATES = 5
@@ -71,7 +72,7 @@ def challenge(
         return bool(candidate.score > max(0, float(np.mean(nulls))) + CLEARLY * noise)
 
     model, kept, tried, interrupted = recipes[0].model, linear, [linear], linear.interrupted
-    note = _obstacle(model, len(filters)) if settings.n_layers is None else ""
+    note = _obstacle(model, filters) if settings.n_layers is None else ""
     rival = linear if settings.n_layers is None else None
     for recipe in [] if note or settings.n_layers == 1 else recipes:
         if interrupted:
@@ -98,11 +99,7 @@ def search_subspaces(model: SourceModel, n_components: int) -> np.ndarray:
     starts = [model.initial_filters(data[:, :n], n_components) for n in (*rungs, n_dims)]
     if not rungs:
         return starts[0]
-    options = []
-    for filters in starts:
-        sources = Demixer(filters)(data)
-        # Filters that isolate slow drift score well, but so do their surrogates.
-        options.append(model.gains(sources) - model.null_score(sources, np.random.default_rng(0)))
+    options = [model.gains_over_null(Demixer(filters)(data)) for filters in starts]
     best = 0
     for i, gains in enumerate(options):
         if is_better(gains, options[best], MARGIN * abs(options[best].mean())):
@@ -110,9 +107,10 @@ def search_subspaces(model: SourceModel, n_components: int) -> np.ndarray:
     return starts[best]
 
 
-def _obstacle(model: SourceModel, n_components: int) -> str:
+def _obstacle(model: SourceModel, filters: np.ndarray) -> str:
     """Say why no network should be tried, if none should."""
-    stretches, least = model.stretches, _LEAST_SAMPLES_PER_COMPONENT * n_components
+    stretches, n_components = model.stretches, len(filters)
+    least = _LEAST_SAMPLES_PER_COMPONENT * n_components
     if n_components < 2:
         return "it takes two components or more"
     if len(stretches.data) < least:
@@ -120,4 +118,8 @@ def _obstacle(model: SourceModel, n_components: int) -> str:
             f"{n_components} components take {stretches.describe(least)} of data, and "
             f"there are {stretches.describe(len(stretches.data))}"
         )
-    return model.obstacle(n_components) or ""
+    if obstacle := model.obstacle(n_components):
+        return obstacle
+    if model.screened and not looks_nonlinear(Demixer(filters)(stretches.data)):
+        return "the linear form leaves no sign of a nonlinear mixing"
+    return ""
