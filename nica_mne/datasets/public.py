@@ -36,10 +36,26 @@ class Study:
     groups: np.ndarray | None
 
 
-def read_eegbci_run(subject: int, run: int, path: Folder = None) -> mne.io.BaseRaw:
-    """Read one PhysioNet motor run: average reference, 8-30 Hz, 80 Hz.
+def read_eegbci_run(
+    subject: int, run: int, path: Folder = None, *, band: tuple[float, float] = (8, 30)
+) -> mne.io.BaseRaw:
+    """Read one run of the PhysioNet motor EEG, with the average reference and at 80 Hz.
 
-    ``path`` is the folder that holds, or will hold, ``MNE-eegbci-data``.
+    Parameters
+    ----------
+    subject : int
+        From 1 to 109.
+    run : int
+        From 1 to 14.
+    path : path-like | None
+        The folder that holds, or will hold, ``MNE-eegbci-data``. None is MNE's own.
+    band : (float, float)
+        The edges of the band-pass filter, in Hz.
+
+    Returns
+    -------
+    raw : Raw
+        Any zeros that pad the end of the file are annotated as bad.
     """
     if subject not in range(1, 110) or run not in range(1, 15):
         raise ValueError(f"eegbci has subjects 1-109 and runs 1-14, got {subject!r} and {run!r}.")
@@ -54,7 +70,7 @@ def read_eegbci_run(subject: int, run: int, path: Folder = None) -> mne.io.BaseR
         end = (np.flatnonzero(raw.get_data().any(axis=0))[-1] + 1) / raw.info["sfreq"]
         if end < raw.duration:
             raw.annotations.append(end, raw.duration - end, "BAD_padding")
-        return raw.set_eeg_reference().filter(8, 30).resample(80)
+        return raw.set_eeg_reference().filter(*band).resample(80)
 
 
 def load_eegbci(
