@@ -130,7 +130,8 @@ def _lookalikes(spectra: np.ndarray, count: int, rng: np.random.Generator) -> np
             side = keys @ rng.normal(size=keys.shape[1]).astype(np.float32)
             buckets = [h for b in buckets for h in np.array_split(b[np.argsort(side[b])], 2)]
         for own in buckets:
-            likeness = keys[own] @ keys[own].T
+            some = keys[own]
+            likeness = some @ some.T
             np.fill_diagonal(likeness, -np.inf)
             for _ in range(count):
                 best = likeness.argmax(axis=1)

@@ -7,6 +7,7 @@ cannot be made from those bits.
 """
 
 from dataclasses import dataclass
+from functools import lru_cache
 
 import numpy as np
 
@@ -121,13 +122,11 @@ def find_windows(
     used = np.repeat(passed[1:] & passed[:-1], n_products)
     if used.sum() < _LEAST_BITS:
         return None
-    known = np.unpackbits(fingerprint.bits, axis=1, count=len(used))[:, used].astype(np.float32)
-    usual = (known.sum(axis=0) + 2) / (len(known) + 4)
-    known = _unit(known - usual)
-    least, found = _least_likeness(known), []
+    known, usual = _centred_bits(fingerprint, used)
+    least, found = _least_likeness(fingerprint, tuple(used.tolist())), []
     for rows in np.array_split(np.arange(len(starts)), 1 + len(starts) * round(length) // 2**17):
         bits = _bits(spectra(rows), fingerprint.power).reshape(len(rows), -1)
-        own, windows = np.nonzero(_unit(bits[:, used] - usual) @ known.T > least)
+        own, windows = np.nonzero(_unit(bits.compress(used, axis=1) - usual) @ known.T > least)
         middles = starts[rows[own]] + round(length) // 2
         found.append([np.clip(middles, first[rows[own], 0], last[rows[own], 0]), windows])
     samples, windows = np.hstack(found)
@@ -141,8 +140,18 @@ def _is_halved(spectra: np.ndarray) -> bool:
     return len(x) >= x.shape[1] >= 2 * (variances > 1e-5 * variances[-1]).sum()
 
 
-def _least_likeness(known: np.ndarray) -> np.ndarray:
+def _centred_bits(fingerprint: Fingerprint, used: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Give each window's ``used`` bits as a unit vector, less their means, and those means."""
+    known = np.unpackbits(fingerprint.bits, axis=1, count=len(used))
+    known = known.compress(used, axis=1).astype(np.float32)
+    usual = (known.sum(axis=0) + 2) / (len(known) + 4)
+    return _unit(known - usual), usual
+
+
+@lru_cache(maxsize=128)
+def _least_likeness(fingerprint: Fingerprint, used: tuple[bool, ...]) -> np.ndarray:
     """Give the correlation that a copy of each window must pass, from those among the windows."""
+    known = _centred_bits(fingerprint, np.array(used))[0]
     n_windows, n_bits = known.shape
     others = (known @ known.T)[~np.eye(n_windows, dtype=bool)].reshape(n_windows, -1)
     deviation = 1.15 / np.sqrt(n_bits)

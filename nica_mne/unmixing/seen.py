@@ -24,8 +24,7 @@ if TYPE_CHECKING:
 Found = tuple[np.ndarray, np.ndarray]
 """Samples of a recording that the fit had, and the marks of ``aux`` at each."""
 
-# The samples of a recording that are compared with other people's data: for them all, and for each.
-_SCREENED, _LEAST_SCREENED = 2**18, 2**12
+_SCREENED_SECONDS, _MOST_OTHERS = 40, 7
 
 
 @record
@@ -183,9 +182,12 @@ def _search(
         chunks = person.sensors.project(recording, matched, person.seen.filters)
         signals = np.concatenate([y for _, y in chunks])
         yield person.seen.find(signals, bounds, recording, person.sensors)
-    # The data may have been fitted under another label. In a large group, a part must show that.
-    part = _part(recording, max(_LEAST_SCREENED, _SCREENED // max(1, len(people))))
-    for other in (other for other in people if other is not person):
+    # The data may have been fitted under another label, which a part of them is enough to show.
+    others = [other for other in people if other is not person]
+    part = _part(recording, round(_SCREENED_SECONDS * (own.rate(recording) or 100)))
+    if len(others) > _MOST_OTHERS:
+        others = _likeliest(others, recording, part)
+    for other in others:
         found = _find_as(other, recording, part)
         if found is not None and len(found[0]):
             whole = [(0, recording.n_times)]
@@ -200,15 +202,41 @@ def _part(recording: Recording, size: int) -> list[tuple[int, int]]:
     return [(start, start + size // 4) for start in starts.tolist()]
 
 
-def _find_as(person: "Person", recording: Recording, spans: list[tuple[int, int]]) -> Found | None:
-    """Search spans of a recording as if it were this person's, on the channels that both have."""
+def _likeliest(
+    people: list["Person"], recording: Recording, spans: list[tuple[int, int]]
+) -> list["Person"]:
+    """Choose the people whose filters leave these data least correlated, as they do their own."""
+    rows = np.arange(len(recording.names))
+    x = np.nan_to_num(
+        np.hstack([recording.read(rows, *span) for span in spans]), posinf=0, neginf=0
+    )
+    covariance = np.atleast_2d(np.cov(x))
+
+    def correlation(person: "Person") -> float:
+        if (reading := _reading(person, recording)) is None:
+            return np.inf
+        own = reading[1] @ covariance[np.ix_(reading[0], reading[0])] @ reading[1].T
+        return float(np.mean(own**2 / (np.outer(own.diagonal(), own.diagonal()) + 1e-300)))
+
+    return sorted(people, key=correlation)[:_MOST_OTHERS]
+
+
+def _reading(person: "Person", recording: Recording) -> tuple[np.ndarray, np.ndarray] | None:
+    """Give the recording's rows that the person has too, and their filters; None if too few."""
     names = _names(recording, person.sensors)
     present = np.array([name is not None for name in names])
     if present.mean() < 0.5:
         return None
     rows, projector = recording.projection([name for name in names if name is not None])
     filters = person.seen.filters[:, present]
-    filters = filters if projector is None else filters @ projector
+    return rows, filters if projector is None else filters @ projector
+
+
+def _find_as(person: "Person", recording: Recording, spans: list[tuple[int, int]]) -> Found | None:
+    """Search spans of a recording as if it were this person's."""
+    if (reading := _reading(person, recording)) is None:
+        return None
+    rows, filters = reading
     signals, read = np.zeros((recording.n_times, len(filters))), np.zeros(recording.n_times, bool)
     for first, last in spans:
         read[first:last] = True

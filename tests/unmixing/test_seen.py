@@ -88,6 +88,16 @@ def test_data_are_known_under_any_subject_label():
             nica.decode(model, people[0], subjects=[subject])
 
 
+def test_so_are_they_in_a_large_group():
+    rng = np.random.default_rng(0)
+    people = [
+        rng.normal(size=(1500, 8)) @ (np.eye(8) + 0.3 * rng.normal(size=(8, 8))) for _ in range(14)
+    ]
+    model = nica.LinearICA(method="pca").fit(people[:13], subjects=list(range(13)))
+    assert model.has_seen(np.diff(people[12][500:], axis=0), subject=0)
+    assert not model.has_seen(people[13], subject=0)
+
+
 @pytest.mark.parametrize("size", [3, 30])
 def test_a_response_that_recurs_is_not_taken_for_seen_samples(size):
     rng = np.random.default_rng(0)
