@@ -38,7 +38,7 @@ def trials(effect, n=60, seed=0, size=1.0):
         size * labels[:, None] * {"evoked": 1.2, "induced": 3.5 * wave, None: 0}[effect]
     )
     events = np.c_[150 * np.arange(n), np.zeros(n, int), labels + 1]
-    return mne.EpochsArray(1e-6 * x, INFO, events, event_id={"off": 1, "on": 2})
+    return mne.EpochsArray(x, INFO, events, event_id={"off": 1, "on": 2})
 
 
 def drifting(seed, n_blocks=12, size=4):
