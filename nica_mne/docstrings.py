@@ -177,6 +177,10 @@ measure : "zscore" | "correlation"
 ch_type : str | None
     The channel type to draw, such as "eeg". None draws each type, side by side.
 """,
+    "verbose": """
+verbose : bool | str | int | None
+    MNE's log level.
+""",
     "title": """
 title : str | None
     The figure's heading.

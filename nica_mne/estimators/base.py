@@ -16,7 +16,7 @@ from nica_mne.adapters.export import source_names, to_array, to_mne
 from nica_mne.adapters.group import by_subject
 from nica_mne.adapters.lists import join_outputs, one_recording
 from nica_mne.adapters.recordings import as_recordings, is_several
-from nica_mne.components import artefacts, cleaning, plots, table
+from nica_mne.components import artefacts, cleaning, muscle, plots, table
 from nica_mne.components.artefacts import Measure, Threshold, Window
 from nica_mne.components.maps import component_maps
 from nica_mne.components.selection import component_numbers
@@ -348,8 +348,7 @@ class BaseICA(TransformerMixin, BaseEstimator, auto_wrap_output_keys=None):  # t
             Components to remove, besides those in the attribute ``exclude``.
         %(start_stop)s
         %(subject)s
-        verbose : bool | str | int | None
-            MNE's log level.
+        %(verbose)s
 
         Returns
         -------
@@ -510,6 +509,52 @@ class BaseICA(TransformerMixin, BaseEstimator, auto_wrap_output_keys=None):  # t
             unmixing, recording, ch_name, threshold, method, measure, window
         )
         return list(self.labels_["ecg"]), scores
+
+    def find_bads_muscle(
+        self,
+        inst: Any,
+        threshold: float = 0.5,
+        start: float | None = None,
+        stop: float | None = None,
+        l_freq: float = 7,
+        h_freq: float = 45,
+        sphere: Any = None,
+        verbose: bool | str | int | None = None,
+        *,
+        subject: Any = None,
+    ) -> tuple[list[int], np.ndarray]:
+        """Find the components that come from muscles. Assign them to ``exclude`` yourself.
+
+        A muscle's power does not fall with frequency, and its map is small and lies at the edge
+        of the sensors. Without positions, or with under 16 channels, only the spectrum counts.
+
+        Parameters
+        ----------
+        %(inst)s
+        threshold : float
+            Components that score more are marked.
+        %(start_stop)s
+        l_freq, h_freq : float
+            The band, in Hz, over which the spectrum's slope is measured. What the data's filter
+            does not pass is left out.
+        sphere : object
+            Ignored: the edge is found from the sensors themselves.
+        %(verbose)s
+        %(subject)s
+
+        Returns
+        -------
+        components : list of int
+            The best first.
+        scores : ndarray, shape (n_components,)
+            From 0 to 1.
+        """
+        unmixing, recording = self.unmixing_.of(subject), one_recording(inst)
+        with mne.use_log_level(verbose):
+            self.labels_["muscle"], scores = muscle.find_muscle(
+                unmixing, recording, threshold, (start, stop), (l_freq, h_freq)
+            )
+        return list(self.labels_["muscle"]), scores
 
     # Figures
 
