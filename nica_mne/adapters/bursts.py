@@ -96,7 +96,11 @@ def _sums(x: np.ndarray) -> np.ndarray:
 
 def _mark(blocks: Blocks) -> np.ndarray:
     # A running median follows drift and the steps at joins, but not a plateau of a few seconds.
-    baseline = [ndimage.median_filter(row, _BASELINE_BLOCKS, mode="mirror") for row in blocks.means]
+    # SciPy's quick filter is for one dimension, so the padded rows are laid end to end.
+    half = _BASELINE_BLOCKS // 2
+    padded = np.pad(blocks.means, [(0, 0), (half, half)], "reflect")
+    baseline = ndimage.median_filter(padded.ravel(), _BASELINE_BLOCKS)
+    baseline = baseline.reshape(padded.shape)[:, half:-half]
     share = np.sqrt(lengths(blocks.bounds) / lengths(blocks.bounds).max())
     amplitudes = np.hypot(blocks.spreads, (share * (blocks.means - baseline)).astype(np.float32))
     marked = np.zeros(len(share), bool)

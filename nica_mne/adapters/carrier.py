@@ -47,7 +47,7 @@ class Carrier:
         """Give the recording's head position if it has to be carried; refuse one too far away."""
         if self.head is None or recording.info is None:
             return None
-        new = Placement.of(recording.info, recording.rows(self.names))
+        new = Placement.of(recording.info, self._rows(recording))
         if new is None or (distance := new.distance(self.head.placement)) < STILL:
             return None
         if distance > FARTHEST:
@@ -65,7 +65,7 @@ class Carrier:
             return filters
         long = recording.n_times >= _LOGGED_SAMPLES and recording.n_epochs != 1
         if (new := self.placement(recording)) is None:
-            if long and Placement.of(recording.info, recording.rows(self.names)) is None:
+            if long and Placement.of(recording.info, self._rows(recording)) is None:
                 mne.utils.logger.info("The head position is unknown, and taken to be the fit's.")
             return filters
         # A view of the wanted samples is a fit's second pass, and the first has logged it.
@@ -88,7 +88,11 @@ class Carrier:
         moved[self.meg] = without(self.ignored, own)
         return moved
 
+    def _rows(self, recording: Recording) -> np.ndarray:
+        n = len(self.names)
+        return np.arange(n) if recording.names[:n] == self.names else recording.rows(self.names)
+
     def _map(self, recording: Recording, new: Placement) -> np.ndarray:
         assert self.head is not None
-        rows = recording.rows(self.names)
+        rows = self._rows(recording)
         return self.head.map_from(new, recording.info, rows, self.ignored)

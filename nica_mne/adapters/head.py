@@ -15,8 +15,10 @@ from nica_mne.core.whitening import matrix_power, principal_axes
 MEG_TYPES = ("mag", "grad")
 STILL, FARTHEST = 0.0005, 0.05
 """The movements, in metres, under which nothing is done and beyond which nothing can be."""
-_BRAIN_RADIUS, _SCALP_GAP, _LEAST_RADIUS = 0.075, 0.02, 0.03
-_RIDGE = 1e-4
+_BRAIN_RADIUS, _SCALP_GAP, _LEAST_RADIUS = 0.085, 0.015, 0.03
+_ITERATIONS = 4
+# Beyond this ratio of their sensitivities, two types of channel cannot both be in SI units.
+_MOST_UNEQUAL = 30
 _MOST_SIGNALS, _MOST_CACHED = 128, 32
 
 
@@ -45,14 +47,14 @@ class Placement:
         if not len(rows) or info["dev_head_t"] is None:
             return None
         channels, transform = info["chs"], np.array(info["dev_head_t"]["trans"])
-        found = cls(transform, np.array([channels[row]["loc"] for row in rows]))
+        found = cls(transform, np.array([channels[row]["loc"] for row in rows.tolist()]))
         measured = np.abs(transform - np.eye(4)).max() > 1e-6 and np.isfinite(found.coils).all()
         return found if measured and found.coils[:, 3:].any(axis=1).all() else None
 
-    @property
+    @cached_property
     def places(self) -> np.ndarray:
         """The coils' places seen from the centre of the head, shape (n_meg, 3), in metres."""
-        return mne.transforms.apply_trans(self.dev_head_t, self.coils[:, :3]) - HEAD_CENTRE
+        return self.coils[:, :3] @ self.dev_head_t[:3, :3].T + self.dev_head_t[:3, 3] - HEAD_CENTRE
 
     @property
     def key(self) -> bytes:
@@ -112,12 +114,28 @@ class Head:
         if (key := new.key) not in self._maps:
             if len(self._maps) == _MOST_CACHED:
                 self._maps.clear()
-            moving = _move_fields(self.placement, new, info, rows, projected)
             signals = self.signals.astype(float)
-            fields = without(projected, moving @ (self.noise[:, None] * signals))
-            moved = fields / self.noise[:, None]
+            fields = self.noise[:, None] * self._moved_signals(new, info, rows, projected)
+            moved = without(projected, fields) / self.noise[:, None]
             self._maps[key] = _undo(signals, moved) * self.noise[:, None] / self.noise
         return self._maps[key]
+
+    def _moved_signals(
+        self, new: Placement, info: mne.Info, rows: np.ndarray, projected: np.ndarray
+    ) -> np.ndarray:
+        """Give ``signals`` as they would be seen at ``new``: dipoles move, and the room stays."""
+        old, noise, types = self.placement, self.noise[:, None], info.get_channel_types(rows)
+        points = _brain_points(old, new)
+        before, after = (_lead_field(at, info, rows, points) / noise for at in (old, new))
+        groups = [np.array(types) == kind for kind in sorted(set(types))]
+        room = [own[:, None] * _room_fields(old.coils, types[own.argmax()]) for own in groups]
+        fixed, moved = np.hstack([*room, projected]) / noise, self.signals.astype(float)
+        sensitivities = [before[own].std() for own in groups]
+        if max(sensitivities) < _MOST_UNEQUAL * min(sensitivities):
+            groups = [np.ones(len(rows), bool)]
+        for own in groups:
+            moved[own] += (after - before)[own] @ _dipoles(moved[own], before[own], fixed[own])
+        return moved
 
 
 def most_central(placements: list[Placement], weights: list[int]) -> Placement:
@@ -148,32 +166,36 @@ def _undo(signals: np.ndarray, moved: np.ndarray) -> np.ndarray:
     return matrix_power(before, 0.5) @ left @ right @ whiten
 
 
-def _move_fields(
-    old: Placement, new: Placement, info: mne.Info, rows: np.ndarray, projected: np.ndarray
-) -> np.ndarray:
-    """Give the matrix that moves the brain's fields from ``old`` to ``new`` and leaves the room's.
-
-    Each type of channel is mapped from itself alone, so their relative units do not matter.
-    """
+def _brain_points(old: Placement, new: Placement) -> np.ndarray:
+    """Fill a sphere that holds brain and eyes, and keeps clear of the sensors, with 520 points."""
     nearest = min(np.linalg.norm(placement.places, axis=1).min() for placement in (old, new))
     if (radius := min(_BRAIN_RADIUS, nearest - _SCALP_GAP)) < _LEAST_RADIUS:
         raise ValueError(
             f"The head position cannot be corrected: info['dev_head_t'] puts an MEG sensor "
             f"{1000 * nearest:.0f} mm from the centre of the head. Check the coregistration."
         )
-    cube = 2 * qmc.Halton(3, scramble=False).random(800) - 1
-    points = HEAD_CENTRE + radius * cube[np.linalg.norm(cube, axis=1) < 1]
-    before, after = (_lead_field(placement, info, rows, points) for placement in (old, new))
-    types, moving = np.array(info.get_channel_types(rows)), np.eye(len(rows))
-    for kind in set(types):
-        own = types == kind
-        fields, change = before[own], after[own] - before[own]
-        gram = fields @ fields.T
-        fixed = np.hstack([_room_fields(old.coils[own], kind), projected[own]])
-        fixed /= np.linalg.norm(fixed, axis=0) + 1e-30
-        gram += np.trace(gram) * (fixed @ fixed.T + _RIDGE * np.eye(len(gram)) / len(gram))
-        moving[np.ix_(own, own)] += np.linalg.solve(gram, fields @ change.T).T
-    return moving
+    cube = 2 * qmc.Halton(3, scramble=False).random(1000) - 1
+    return HEAD_CENTRE + radius * cube[np.linalg.norm(cube, axis=1) < 1]
+
+
+def _dipoles(signals: np.ndarray, fields: np.ndarray, fixed: np.ndarray) -> np.ndarray:
+    """Estimate the dipole moments behind each signal, leaving out what ``fixed`` fields explain.
+
+    The variance at each point is learnt from the signals, by steps of type-II maximum likelihood
+    (as in Champagne). All is in units of the noise, with three columns of ``fields`` a point.
+    """
+    power = (signals**2).sum() + len(signals)
+    fixed = fixed / (np.linalg.norm(fixed, axis=0) + 1e-300)
+    others = power * fixed @ fixed.T + np.eye(len(signals))
+    variances = np.full(fields.shape[1], power / (fields**2).sum())
+    for step in range(_ITERATIONS + 1):
+        filters = np.linalg.inv(fields * variances @ fields.T + others) @ fields
+        seen = filters.T @ signals
+        if step < _ITERATIONS:
+            found = (seen**2).sum(axis=1) + (filters**2).sum(axis=0)
+            expected = (filters * fields).sum(axis=0).reshape(-1, 3).sum(axis=1)
+            variances *= np.sqrt(found.reshape(-1, 3).sum(axis=1) / (expected + 1e-300)).repeat(3)
+    return variances[:, None] * seen
 
 
 def _room_fields(coils: np.ndarray, kind: str) -> np.ndarray:

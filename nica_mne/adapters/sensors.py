@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from typing import Any
 
 import mne
 import numpy as np
@@ -77,8 +78,7 @@ class Sensors:
                 self.conditions.check(recording, channel_types(recording, names), linear, _FIT)
             if self.sss is not None:
                 check_sss(info, self.types, self.sss, _FIT)
-            if self.projectors is not None:
-                self.projectors.check(info, names)
+            self._projection(recording, names)
             self._carrier.placement(recording)
         if self.sizes is None:
             sizes, leeway = np.tile(self.scale, (len(LAGS), 1)), _SCALE_LEEWAY
@@ -95,12 +95,29 @@ class Sensors:
     def _carrier(self) -> Carrier:
         return Carrier.of(self.head, self.names, self.types, self.projectors)
 
+    @cached_property
+    def _latest(self) -> list[Any]:
+        return [None]
+
+    def _projection(
+        self, recording: Recording, names: Sequence[str]
+    ) -> tuple[np.ndarray, np.ndarray | None]:
+        """Check the recording's projectors and give its `projection`, once for a whole stream."""
+        info = recording.info
+        key: list[Any] = [list(names), list(recording.names), info and list(info["bads"])]
+        for proj in info["projs"] if info else ():
+            key += [proj["active"], list(proj["data"]["col_names"]), proj["data"]["data"].tobytes()]
+        if (latest := self._latest[0]) is None or latest[0] != key:
+            if info is not None and self.projectors is not None:
+                self.projectors.check(info, names)
+            self._latest[0] = latest = key, recording.projection(names)
+        return latest[1]
+
     def _names_in(self, recording: Recording, owner: str) -> list[str]:
         """Match channels by name where both sides have names, and else by position."""
-        present = set(recording.names)
-        missing = [name for name in self.names if name not in present]
         if recording.is_named and (self.named or self.conditions is not None):
-            if not missing:
+            present = set(recording.names)
+            if not (missing := [name for name in self.names if name not in present]):
                 return self.names
             raise ValueError(
                 f"The model needs channels that are missing here: {listed(missing)}. They are "
@@ -113,6 +130,8 @@ class Sensors:
                 "channels are matched by position: (times, channels) or "
                 "(epochs, channels, times)."
             )
+        if self.names == self.columns:
+            return recording.names
         position = dict(zip(self.columns, recording.names, strict=True))
         return [position[name] for name in self.names]
 
@@ -124,7 +143,7 @@ class Sensors:
         Here ``x`` has its projectors applied, and is carried to the fit's head position.
         Values inside BAD spans may be anything; what is not finite there comes out as zero.
         """
-        rows, projector = recording.projection(names)
+        rows, projector = self._projection(recording, names)
         matrix = self._carrier.to_fit(recording, filters)
         matrix = matrix if projector is None else matrix @ projector
         offset, good = filters @ self.mean, recording.annotated[0]

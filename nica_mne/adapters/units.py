@@ -44,15 +44,13 @@ def check_units(
     ``origin`` words where those sizes came from and ``which`` this recording. ``leeway`` widens
     the limits.
     """
-    rows = recording.rows(names)
+    rows = np.arange(len(names)) if names == recording.names else recording.rows(names)
     for part in _joined_parts(recording):
         start, stop = part[lengths(part).argmax()]
         middle = max(start, (start + stop - _WINDOW) // 2)
-        glance = _ratios(
-            _sizes(recording.read(rows, middle, min(stop, middle + _WINDOW))), expected
-        )
+        x = recording.read(rows, middle, min(stop, middle + _WINDOW))
         n_averaged = getattr(recording.inst, "nave", 1)
-        if n_averaged == 1 and (np.abs(np.log(glance[0])) < np.log(_USUAL)).all():
+        if n_averaged == 1 and _is_usual(x, expected[0]):
             continue
         rate = 0 if recording.info is None else recording.info["sfreq"]
         short = lengths(part).sum() < max(_SHORT_SAMPLES, _SHORT_SECONDS * rate)
@@ -73,6 +71,13 @@ def check_units(
                 )
 
 
+def _is_usual(x: np.ndarray, expected: np.ndarray) -> bool:
+    """Tell at a glance that every channel's steps are of about the expected size."""
+    with np.errstate(invalid="ignore", over="ignore"):
+        steps, usual = np.abs(x[:, 1:] - x[:, :-1]).sum(axis=1), (x.shape[1] - 1) * expected
+        return bool(((usual <= _USUAL * steps) & (steps <= _USUAL * usual)).all())
+
+
 def _usable(recording: Recording) -> np.ndarray:
     good, cuts = recording.annotated
     return from_mask(good if recording.wanted is None else recording.wanted, cuts)
@@ -80,6 +85,8 @@ def _usable(recording: Recording) -> np.ndarray:
 
 def _joined_parts(recording: Recording) -> list[np.ndarray]:
     """Give the good stretches of each of the runs that were joined into a Raw."""
+    if recording.wanted is None and len(recording.annotated[1]) == 1:
+        return [np.array([[0, recording.n_times]])]
     stretches = _usable(recording)
     edges = [0, len(stretches)]
     if recording.n_epochs is None:

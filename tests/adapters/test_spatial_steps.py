@@ -177,6 +177,13 @@ def test_projectors_and_bad_channels_are_carried():
     assert_carried(tcl().fit(prepare(record(neuromag())[0])), neuromag(), prepare)
 
 
+def test_a_type_in_other_units_throughout_is_carried():
+    def prepare(raw):
+        return raw.apply_function(lambda x: 1e6 * x, "mag")
+
+    assert_carried(tcl().fit(prepare(record(neuromag())[0])), neuromag(), prepare)
+
+
 def test_sss_is_named_and_carried():
     plain = record(neuromag())[0]
     rest, (moved, _, s) = maxwell(plain), record(neuromag(), 15, 8, 1)
@@ -200,6 +207,8 @@ def test_the_runs_of_a_fit_and_of_each_person_are_carried():
         found = np.vstack([model.transform(raw, **whose) for raw in raws[:2]])
         truth = np.vstack([run[2] for run in runs[:2]])
         assert correlations(truth, found).max(axis=1).min() > 0.95
+    assert one.has_seen(raws[0])
+    assert one.has_seen(raws[1])
     there, here = (record(neuromag(), *move, 3)[0] for move in ((6, 8), (-9, 0)))
     pair = (group.transform(raw, subject="b") for raw in (there, here))
     assert correlations(*pair).diagonal().min() > 0.95
