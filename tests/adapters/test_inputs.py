@@ -396,7 +396,7 @@ def test_a_failed_fit_leaves_the_earlier_one(name, raw):
     "params",
     [
         {"n_components": 0},
-        {"n_components": 0.9},
+        {"n_components": 1.5},
         {"sfreq": -1},
         {"sfreq": 250},
         {"random_state": "x"},
