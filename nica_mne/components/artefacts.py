@@ -13,9 +13,9 @@ from nica_mne.adapters.export import to_array
 from nica_mne.adapters.recordings import Recording
 from nica_mne.components.selection import sample_span
 from nica_mne.core.arguments import check_option, check_positive
-from nica_mne.core.artefact_scores import correlations, outliers, phase_locking
+from nica_mne.core.artefact_scores import correlations, ocular, outliers, phase_locking
 from nica_mne.core.networks.lagged import Lagged
-from nica_mne.core.stretches import indices
+from nica_mne.core.stretches import from_lengths, indices, lengths
 from nica_mne.unmixing.unmixing import Unmixing
 
 Threshold = float | Literal["auto"]
@@ -74,7 +74,10 @@ def find_eog(
         )
     signals = [_signal(recording, name) for name in names]
     sources, targets = _beside(unmixing, recording, _courses(unmixing, recording), signals, window)
-    return _mark([correlations(sources, target) for target in targets], threshold, measure)
+    scores, sfreq = [correlations(sources, target) for target in targets], unmixing.rate(recording)
+    if (threshold, measure) != ("auto", "zscore") or not sfreq:
+        return _mark(scores, threshold, measure)
+    return _ranked(scores, [ocular(_centred(sources), _centred(eog), sfreq) for eog in targets])
 
 
 def find_ecg(
@@ -132,19 +135,25 @@ def _beside(
     """Give the sources and the targets on the same samples, filtered alike, time last."""
     sfreq, band = unmixing.rate(recording), (window.l_freq, window.h_freq)
     part = sample_span(recording, sfreq, window.start, window.stop)
-    samples = np.arange(part.stop)
-    if window.reject_by_annotation:
-        samples = indices(unmixing.usable(recording)[0])
-    samples = samples[(samples >= part.start) & (samples < part.stop)]
-    x = np.vstack([sources.T, *targets])[:, samples]
-    if len(samples) < 2 or not np.isfinite(x).all():
+    good = unmixing.usable(recording)[0] if window.reject_by_annotation else recording.unbroken()
+    good = good.clip(part.start, part.stop)
+    x = np.vstack([sources.T, *targets])[:, indices(good)]
+    if x.shape[1] < 2 or not np.isfinite(x).all():
         raise ValueError(
             "The target holds NaN or infinity, or no samples are left outside BAD spans."
         )
     continuous = recording.n_epochs is None and not isinstance(recording.inst, mne.Evoked)
     if continuous and sfreq and band != (None, None):
-        x = mne.filter.filter_data(x, sfreq, *band, method="iir", verbose="error")
+        # Across a gap, the step would ring in every signal alike.
+        for start, stop in from_lengths(lengths(good)[lengths(good) > 0]):
+            x[:, start:stop] = mne.filter.filter_data(
+                x[:, start:stop], sfreq, *band, method="iir", verbose="error"
+            )
     return x[: unmixing.n_components], x[unmixing.n_components :]
+
+
+def _centred(signals: np.ndarray) -> np.ndarray:
+    return signals - np.median(signals, axis=-1, keepdims=True)
 
 
 def _mark_beats(trials: np.ndarray, threshold: Threshold) -> tuple[list[int], Any]:
@@ -162,13 +171,19 @@ def _mark(scores: list[np.ndarray], threshold: Threshold, measure: str) -> tuple
     check_option("measure", measure, list(_THRESHOLDS))
     auto = threshold == "auto"
     level = _THRESHOLDS[measure] if auto else check_positive("threshold", threshold)
-    strength = np.zeros(len(scores[0]))
+    marks = []
     for own in scores:
         size = np.abs(own)
         found = outliers(own, level) if measure == "zscore" else size > level
         if auto and measure == "zscore":
             found = (found & (size >= _WEAK)) | (size >= max(size.max(), _STRONG))
-        strength = np.maximum(strength, size * found)
+        marks.append(found)
+    return _ranked(scores, marks)
+
+
+def _ranked(scores: list[np.ndarray], marks: list[np.ndarray]) -> tuple[list[int], Any]:
+    """Give the components that any channel marked, best first, and the scores as MNE has them."""
+    strength = (np.abs(scores) * marks).max(axis=0)
     marked = [int(k) for k in np.argsort(-strength) if strength[k]]
     return marked, scores[0] if len(scores) == 1 else scores
 

@@ -1,14 +1,53 @@
 """Scores by which a source is recognised as an artefact."""
 
 import numpy as np
+from scipy import stats
+from scipy.ndimage import gaussian_filter1d, maximum_filter1d
 from scipy.signal import hilbert
 
 from nica_mne.core.metrics import cross_correlations
+
+# In seconds: a smoothing that halves 4 Hz and leaves 1% of 10 Hz, and the width of a blink.
+_SMOOTHING, _BLINK = 0.048, 0.3
+_DEVIATIONS = 3
+# An ocular source follows the EOG's deflections this closely, and makes up this share of them.
+_FOLLOWS, _SHARE = 0.4, 0.08
+# Failing that, the best source needs the first correlation or, if it blinks itself, the second.
+_STRONG, _WEAK = 0.6, 0.25
 
 
 def correlations(sources: np.ndarray, target: np.ndarray) -> np.ndarray:
     """Give the Pearson correlation of each row of ``sources`` with ``target``."""
     return cross_correlations(sources.T, target[:, None])[:, 0]
+
+
+def ocular(sources: np.ndarray, eog: np.ndarray, sfreq: float) -> np.ndarray:
+    """Mark the centred (n_sources, n_times) sources that come from the eyes.
+
+    An EOG electrode also hears the brain, so a correlation with it proves little. The eyes make
+    large, slow deflections, and their sources are quiet in between.
+    """
+    deflections = eog * _deflected(eog, sfreq)
+    weights = np.linalg.lstsq(sources @ sources.T, sources @ eog)[0]
+    shares = weights * (sources @ deflections) / max(deflections @ deflections, 1e-300)
+    found = (np.abs(correlations(sources, deflections)) >= _FOLLOWS) & (shares >= _SHARE)
+    if not found.any():
+        # In a noisy EOG no blink stands out, but it does in its own source.
+        slow = gaussian_filter1d(np.vstack([sources, eog]), _SMOOTHING * sfreq)
+        sizes = np.abs(correlations(slow[:-1], slow[-1]))
+        for k in np.argsort(-sizes)[: (sizes >= _WEAK).sum()]:
+            power = sources[k] ** 2
+            if power[_deflected(sources[k], sfreq)].sum() > power.sum() / 2:
+                return np.arange(len(found)) == k
+        found[sizes.argmax()] = sizes.max() >= _STRONG
+    return found
+
+
+def _deflected(signal: np.ndarray, sfreq: float) -> np.ndarray:
+    """Mark the samples around which the slow part of a signal lies far from its median."""
+    slow = gaussian_filter1d(signal, _SMOOTHING * sfreq)
+    limit = _DEVIATIONS * stats.median_abs_deviation(slow, scale="normal")
+    return maximum_filter1d(np.abs(slow - np.median(slow)) > limit, 1 + round(_BLINK * sfreq))
 
 
 def outliers(scores: np.ndarray, threshold: float) -> np.ndarray:
