@@ -6,6 +6,8 @@ from typing import Any
 from nica_mne import __version__
 from nica_mne.decoding.results import Comparison
 from nica_mne.report.data import duration
+from nica_mne.report.decoding import decoding_methods
+from nica_mne.report.page import series
 
 # What a method is called, who published it, and where.
 _METHODS = {
@@ -111,9 +113,9 @@ def methods(model: Any, comparison: Comparison | None) -> tuple[str, list[str]]:
         *_search(model),
     ]
     if model.exclude:
-        sentences.append(f"Components marked for removal: {_series(sorted(model.exclude))}.")
+        sentences.append(f"Components marked for removal: {series(sorted(model.exclude))}.")
     if comparison is not None:
-        sentences.append(_decoding(comparison))
+        sentences.append(decoding_methods(comparison))
     sentences.append(
         f"This report was made with nica_mne {__version__} and MNE-Python {version('mne')} "
         f"({_MNE[0]})."
@@ -140,15 +142,15 @@ def _details(model: Any) -> str:
     if length := getattr(model, "segment_length_", None):
         details.append(f"segments of {length:.3g} {unit}")
     if (lags := getattr(model, "lags_", None)) is not None:
-        details.append(f"lags of {_series([f'{lag:.3g}' for lag in lags])} {unit}")
+        details.append(f"lags of {series([f'{lag:.3g}' for lag in lags])} {unit}")
     if hasattr(model, "transmat_"):
         each = " for each source" * (model.transmat_.ndim == 3)
         details.append(f"{model.transmat_.shape[-1]} states{each}")
     if subspaces := getattr(model, "subspaces_", None):
-        details.append(f"subspaces of {_series([len(own) for own in subspaces])} components")
+        details.append(f"subspaces of {series([len(own) for own in subspaces])} components")
     if (aux := getattr(model, "aux_kind_", "time")) != "time":
         details.append(f"a {aux} auxiliary variable")
-    return f", using {_series(details)}" if details else ""
+    return f", using {series(details)}" if details else ""
 
 
 def _search(model: Any) -> list[str]:
@@ -173,29 +175,3 @@ def _search(model: Any) -> list[str]:
     if model.interrupted_:
         sentences.append("The fit was interrupted, and the best model up to then was kept.")
     return sentences
-
-
-def _decoding(comparison: Comparison) -> str:
-    (name, result), *others = comparison.items()
-    kinds = sorted({kind for kind, _ in result.chosen})
-    features = ", or ".join(kinds) + ", chosen within each fold" * (len(kinds) > 1)
-    text = (
-        f"From {name}, {len(result.labels)} trials of {len(result.classes)} classes were decoded "
-        f"by a class-balanced linear SVM on standardised features ({features}), in "
-        f"{len(result.chosen)} folds; balanced accuracy was {result.score:.3f} (chance "
-        f"{result.chance:.3f}"
-    )
-    if result.p_value is not None:
-        text += f"; p = {result.p_value:.3f} over {len(result.null_scores)} permutations of blocks"
-    text += ")."
-    if others:
-        scores = [f"{other} ({own.score:.3f})" for other, own in others]
-        text += f" The same folds were used for {_series(scores)}."
-    if result.transductive:
-        text += " The fit or an alignment saw the tested trials, though not their labels."
-    return text
-
-
-def _series(items: list[Any]) -> str:
-    *first, last = map(str, items)
-    return f"{', '.join(first)} and {last}" if first else last

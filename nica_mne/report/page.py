@@ -39,6 +39,12 @@ def facts(rows: dict[str, Any], heading: str = "") -> pd.DataFrame:
     return pd.DataFrame({"value": map(str, rows.values())}, pd.Index(rows, name=heading))
 
 
+def series(items: list[Any]) -> str:
+    """Join items as a sentence lists them."""
+    *first, last = map(str, items)
+    return f"{', '.join(first)} and {last}" if first else last
+
+
 def _table(table: pd.DataFrame) -> str:
     with pd.option_context("display.max_colwidth", None):
         html = table.reset_index().to_html(

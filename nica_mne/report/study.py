@@ -17,6 +17,7 @@ from nica_mne.decoding.results import Comparison, Decoding
 from nica_mne.decoding.signals import unwrap
 from nica_mne.report.components import add_components
 from nica_mne.report.data import add_data, duration
+from nica_mne.report.decoding import add_decoding, decoding_summary
 from nica_mne.report.methods import methods
 from nica_mne.report.page import Section, facts
 from nica_mne.report.states import add_states
@@ -88,7 +89,7 @@ def make_report(
             add_states(Section(report, "States"), model, runs)
         Section(report, "Controls").text("Controls", *_controls(model, surrogates, stability))
         if comparison is not None:
-            _add_decoding(Section(report, "Decoding"), comparison)
+            add_decoding(Section(report, "Decoding"), comparison)
         paragraph, references = methods(model, comparison)
         Section(report, "Methods").text("Methods", paragraph, *references)
         versions = {"nica_mne": __version__, "Python": platform.python_version()}
@@ -121,16 +122,7 @@ def _summary(model: Any, comparison: Comparison | None) -> list[str]:
     if model.interrupted_:
         lines.append("The fit was interrupted before it had finished.")
     if comparison is not None:
-        name, result = next(iter(comparison.items()))
-        counts = pd.Series(result.labels).value_counts().sort_index()
-        best = max(comparison, key=lambda other: comparison[other].score)
-        verdict = f" Another did better: {best}, with {comparison[best].score:.3f}."
-        lines.append(
-            f"A linear SVM classified trials from {name} "
-            f"({', '.join(f'{count} {label}' for label, count in counts.items())}). Its balanced "
-            f"accuracy is {result.score:.3f}, where chance is {result.chance:.3f}."
-            + (verdict if best != name else " No baseline scored higher." * (len(comparison) > 1))
-        )
+        lines += decoding_summary(comparison)
     return lines
 
 
@@ -186,23 +178,3 @@ def _controls(model: Any, surrogates: SurrogateTest | None, stability: Any) -> l
     if missing := [name for name, result in absent.items() if result is None]:
         parts.append(f"Not included: {', '.join(missing)}.")
     return parts
-
-
-def _add_decoding(section: Section, comparison: Comparison) -> None:
-    name, result = next(iter(comparison.items()))
-    parts: list[Any] = [
-        f"Every row uses the same {len(result.chosen)} folds. A score is the balanced accuracy: "
-        f"the mean recall of the classes. Chance is {result.chance:.3f}.",
-        comparison.to_data_frame(),
-    ]
-    if len(comparison) > 1:
-        approximate = "With one person these p-values are approximate. "
-        parts += [
-            f"Below, {name} minus each of the others. "
-            + approximate * (result.subject_scores is None)
-            + "p_holm is corrected for their number.",
-            comparison.paired_tests(),
-        ]
-    section.text("Scores", *parts)
-    section.figure("Beside the baselines", comparison.plot(show=False), "Bars pool all trials.")
-    section.figure("Confusions", result.plot(show=False), f"Numbers of trials, for {name}.")
