@@ -35,5 +35,7 @@ from .estimators.reading import read_nica as read_nica
 from .estimators.sparse_nica import SparseNICA as SparseNICA
 from .estimators.tcl import TCL as TCL
 from .report.study import make_report as make_report
+from .states.describe import describe_states as describe_states
+from .states.description import States as States
 
 __version__: str

@@ -1,1 +1,1 @@
-"""Hidden states: their sequence in a recording, and their figures."""
+"""Hidden states: their sequence in a recording, their statistics and spectra, and figures."""

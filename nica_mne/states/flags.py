@@ -1,0 +1,96 @@
+"""Reasons to doubt that a state is a state of the brain which people share."""
+
+import numpy as np
+import pandas as pd
+
+from nica_mne.adapters.layout import Layout
+
+# The share of a state that one recording or person must hold: among two, and among more.
+_OF_TWO, _OF_MANY = 0.95, 0.8
+_UNUSED = 0.01
+# Times the power of the typical state: a clear rise, and a change that no rhythm makes everywhere.
+_RISE, _EXTREME = 3, 25
+_SENSORS, _LEAST_SENSORS = ("eeg", "mag", "grad"), 8
+_SLOW, _FAST, _MAINS = 5, 25, (50, 60)
+_FRONT = 0.6
+
+
+def rarity_flags(table: pd.DataFrame, n_states: int) -> list[list[str]]:
+    """Flag the states that are hardly used, or live in one recording or person."""
+    flags: list[list[str]] = [[] for _ in range(n_states)]
+    table = table[table["duration"] > 0].assign(time=table["occupancy"] * table["duration"])
+    for state, own in table.groupby("state"):
+        if own["time"].sum() < _UNUSED / n_states * own["duration"].sum():
+            flags[state].append("hardly used" if own["time"].any() else "never visited")
+            continue
+        for unit in ("recording", "subject"):
+            sums = own.groupby(unit, sort=False)[["time", "duration"]].sum()
+            # A long recording holds much of every state, so its share must be high by both counts.
+            both = pd.concat([sums["time"], sums["time"] / sums["duration"]], axis=1)
+            shares = (both / both.sum()).min(axis=1)
+            if len(sums) > 1 and shares.max() >= (_OF_TWO if len(sums) == 2 else _OF_MANY):
+                flags[state].append(f"mostly in {unit} {shares.idxmax()}")
+                break
+    return flags
+
+
+def artefact_flags(
+    spectra: np.ndarray, occupancy: np.ndarray, hertz: np.ndarray | None, layout: Layout
+) -> list[list[str]]:
+    """Flag the states whose (n_states, n_channels, n_freqs) spectra look like an artefact.
+
+    The channels include EOG and ECG where there are some. ``hertz`` is None without a rate.
+    """
+    visited = occupancy > 0
+    known = np.isfinite(spectra[visited]).all(axis=2).mean(axis=0) > 0.5
+    spectra, layout = spectra[:, known], layout.take(np.flatnonzero(known))
+    # The median state, as an artefact would dominate the mean.
+    weights = np.broadcast_to(occupancy[visited, None, None], spectra[visited].shape)
+    filled = np.where(np.isnan(spectra), np.nanmedian(spectra, axis=0), spectra)
+    typical = np.quantile(filled[visited], 0.5, axis=0, weights=weights, method="inverted_cdf")
+    typical = np.maximum(typical, np.finfo(float).tiny)
+    return [
+        _artefacts(own, typical, hertz, layout) if seen and known.any() else []
+        for own, seen in zip(filled, visited, strict=True)
+    ]
+
+
+def _artefacts(
+    own: np.ndarray, typical: np.ndarray, hertz: np.ndarray | None, layout: Layout
+) -> list[str]:
+    def rise(band: np.ndarray | slice) -> np.ndarray:
+        return own[:, band].sum(axis=1) / typical[:, band].sum(axis=1)
+
+    types, overall = np.array(layout.types), rise(slice(None))
+    # Parcels and the columns of arrays may be anything, so only sensors are judged.
+    if not (sensors := np.isin(types, _SENSORS)).any():
+        return []
+    level, found = np.median(overall[sensors]), []
+    if level > _EXTREME:
+        found.append("very large signals")
+    if level < 1 / _EXTREME:
+        found.append("nearly flat signals")
+    second, first = np.flatnonzero(sensors)[np.argsort(overall[sensors])][[-2 % sensors.sum(), -1]]
+    if sensors.sum() >= _LEAST_SENSORS and overall[first] > 2 * _RISE * max(1, overall[second]):
+        found.append(f"noise in channel {layout.names[first]}")
+    if (overall[types == "ecg"] > _RISE * max(1, level)).any():
+        found.append("heartbeat")
+    if hertz is None:
+        return found
+    if (slow := hertz <= _SLOW).any():
+        change, front = rise(slow), sensors & (layout.positions[:, 1] > _FRONT)
+        eyes = np.r_[change[types == "eog"], np.sort(change[front])[-2:-1]]
+        behind = change[sensors & ~(layout.positions[:, 1] > 0)]
+        if (eyes > _RISE * max(1, np.median(behind) if len(behind) else level)).any():
+            found.append("eye movements")
+    ratios = own[sensors] / typical[sensors]
+    if (fast := hertz >= _FAST).any() and np.ptp(hertz[fast]) >= 10 and not fast.all():
+        # The median over frequencies passes over a rhythm, which is narrow.
+        high, low = (np.median(ratios[:, band], axis=1) for band in (fast, ~fast))
+        if ((high > 2 * _RISE) & (high > _RISE * low)).sum() >= max(2, len(high) / 20):
+            found.append("muscle")
+    profile = ratios.mean(axis=0)
+    at_mains = np.abs(hertz[profile.argmax()] - np.array(_MAINS)).min() <= 1
+    if at_mains and profile.max() > _RISE * max(1, np.median(profile)):
+        found.append("line noise")
+    return found
