@@ -1,11 +1,12 @@
 """Which bands of frequency to model. Edges are in cycles a sample, unless they are called Hz."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 import numpy as np
 from scipy import fft
 
-from nica_mne.core.cells import Cells, band_limits, frequencies
+from nica_mne.core.cells import Cells, band_limits, frequencies, whitener
 from nica_mne.core.evidence import chunk_means, stands_out, unit_rows
 from nica_mne.core.stretches import Stretches, lengths, spread
 
@@ -16,7 +17,7 @@ _LEAST_BANDS, _BANDS_WITHOUT_RATE = 4, 8
 _LEAST_COEFFICIENTS = 4
 _LOOKED_AT = 2**21
 """The most values that a look at the spectrum takes."""
-_MOST_DIMS = 128
+_MOST_DIMS, _MOST_PEOPLE = 128, 3
 # In nats a coefficient, for one direction: its variance then differs by a fifth between bands.
 _LEAST_GAIN = 0.01
 
@@ -111,20 +112,35 @@ def spectra_differ(
     n_dims, size = min(_MOST_DIMS, data.shape[1]), int(np.median(lengths(segments)))
     # A segment's mean is left out: it follows the variance under any nonlinear mixing.
     edges = np.maximum(edges, 0.5 / size)
-    if n_dims < 2 or len(segments) < 8:
+    if n_dims < 2:
         return False
-    chosen = spread(np.arange(len(segments)), max(64, _LOOKED_AT // (n_dims * size)))
+    most = max(64, _LOOKED_AT // (n_dims * size))
+    # In a group each person has their own spectra, so a few people are tested one by one.
+    tested = spread(np.unique(people), _MOST_PEOPLE)
+    gains = (
+        _band_gains(data[:, :n_dims], spread(segments[people == person], most), edges)
+        for person in tested
+    )
+    return any(
+        len(own) and own.mean(axis=0).max() > _LEAST_GAIN and stands_out(chunk_means(own))
+        for own in gains
+    )
+
+
+def _band_gains(data: np.ndarray, segments: np.ndarray, edges: np.ndarray) -> np.ndarray:
+    """Give held-out coefficients' gains in log-likelihood from bands, along a few directions."""
+    if len(segments) < 8:
+        return np.empty((0, 1))
     known, new = (
-        Cells.of(data[:, :n_dims], segments[own], people[own], edges)
-        for own in (chosen[::2], chosen[1::2])
+        Cells.of(data, own, np.zeros(len(own), int), edges)
+        for own in (segments[::2], segments[1::2])
     )
     present = known.counts.any(axis=0)
     if present.sum() < 2:
-        return False
-    covariances, sizes = known.band_covariances(unit_rows(known.values))
-    variances, axes = np.linalg.eigh(np.average(covariances, 0, sizes))
-    white = axes.T / np.sqrt(np.maximum(variances, 1e-6 * variances[-1] + 1e-12))[:, None]
-    departures = white @ covariances @ white.T - np.eye(n_dims)
+        return np.empty((0, 1))
+    covariances, sizes = replace(known, values=unit_rows(known.values)).band_covariances()
+    white = whitener(np.average(covariances, 0, sizes))
+    departures = white @ covariances @ white.T - np.eye(len(white))
     directions = np.linalg.eigh(np.average(departures @ departures, 0, sizes))[1][:, -8:]
     ratios = np.ones((len(present), directions.shape[1]))
     ratios[present] = 1 + ((departures @ directions) * directions).sum(axis=1)
@@ -132,5 +148,4 @@ def spectra_differ(
     ratios = (1 + ratios[new.labels[1]]) / 2
     powers = (unit_rows(new.values) @ (white.T @ directions)) ** 2
     powers /= powers.mean(axis=0) + 1e-12
-    gains = (powers * (1 - 1 / ratios) - np.log(ratios)) / 2
-    return gains.mean(axis=0).max() > _LEAST_GAIN and stands_out(chunk_means(gains))
+    return (powers * (1 - 1 / ratios) - np.log(ratios)) / 2

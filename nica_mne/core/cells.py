@@ -93,11 +93,18 @@ class Cells:
         """Give each cell the mean of ``table`` over its person's coefficients in its band."""
         return self.band_sums(table * self.shares)
 
-    def band_covariances(self, values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """Give the covariance of ``values`` in each band that has any, and the bands' sizes."""
-        sizes = self.counts.sum(axis=0)
-        bands = (values[self.labels[1] == band] for band in np.flatnonzero(sizes))
-        return np.array([x.T @ x / len(x) for x in bands], float), sizes[sizes > 0]
+    def band_covariances(self) -> tuple[np.ndarray, np.ndarray]:
+        """Give the covariance in each band of each person, where there is one, and their sizes."""
+        groups = self.people[self.labels[0]] * self.counts.shape[1] + self.labels[1]
+        sizes, order = np.bincount(groups), np.argsort(groups, kind="stable")
+        parts = (self.values[order[start:stop]] for start, stop in from_lengths(sizes[sizes > 0]))
+        return np.array([x.T @ x / len(x) for x in parts], float), sizes[sizes > 0]
+
+
+def whitener(covariance: np.ndarray) -> np.ndarray:
+    """Give a square matrix that whitens; directions that the bands hardly hold stay small."""
+    variances, axes = np.linalg.eigh(covariance)
+    return axes.T / np.sqrt(np.maximum(variances, 1e-6 * variances[-1] + 1e-12))[:, None]
 
 
 def frequencies(size: int) -> np.ndarray:

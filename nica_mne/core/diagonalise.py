@@ -6,11 +6,12 @@ treating the others as stationary. pyRiemann's solvers cover the square case onl
 
 from collections import deque
 from collections.abc import Callable
+from dataclasses import replace
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from nica_mne.core.cells import Cells
+from nica_mne.core.cells import Cells, whitener
 
 # A component's least gain in one iteration, and in ten. Components that the data determine settle
 # within a few; the others would creep on for hundreds, fitting noise.
@@ -53,8 +54,7 @@ def changing_cells(cells: Cells, n: int) -> np.ndarray:
     """
     n_dims, sizes = cells.values.shape[1], cells.counts.ravel()
     products, moments = np.zeros((n_dims, n_dims)), np.zeros((n_dims, n_dims))
-    variances, axes = np.linalg.eigh((cells.values.T @ cells.values).astype(float) / sizes.sum())
-    white = axes.T / np.sqrt(np.maximum(variances, 1e-6 * variances[-1] + 1e-12))[:, None]
+    white = whitener((cells.values.T @ cells.values).astype(float) / sizes.sum())
     values = cells.values @ white.T.astype(np.float32)
     for half in np.unique(sizes[sizes > 1] // 2):
         rows = cells.bounds[sizes // 2 == half, :1] + 2 * np.arange(min(half, _LARGEST_HALF))
@@ -113,16 +113,18 @@ def diagonalise(
 
 
 def diagonalise_cells(
-    cells: Cells, start: np.ndarray, shrinkage: float, creep: float = _CREEP
+    cells: Cells, start: np.ndarray, shrinkage: float, emphasis: np.ndarray, creep: float = _CREEP
 ) -> np.ndarray:
     """Do as `diagonalise` with a regime for each cell of time and frequency.
 
     A cell holds fewer coefficients than there are dimensions, so no covariance is built: a step
     is two matrix products. Each variance moves by ``shrinkage`` towards the mean of its band in
-    its person. The search ends when ten steps gain under ``creep`` nats a component.
+    its person. ``emphasis`` is the weight of a coefficient in each band. The search ends when ten
+    steps gain under ``creep`` nats a component.
     """
     x, n = cells.values, len(start)
-    weights = (cells.counts / len(x)).astype(np.float32)[..., None]
+    sizes = cells.counts * emphasis
+    weights = (sizes / sizes.sum()).astype(np.float32)[..., None]
     for_each = 1 / np.maximum(cells.counts, 1).astype(np.float32)[..., None]
     outputs = np.empty((len(x), n), np.float32)
 
@@ -136,7 +138,10 @@ def diagonalise_cells(
         loss = (weights * np.log(variances)).sum(dtype=float)
         return _Spread(loss, outputs.T @ x, powers.reshape(-1, n), slopes.reshape(-1, n))
 
-    total = (x.T @ x).astype(float) / len(x) + 1e-7 * np.eye(x.shape[1])
+    covariances, _ = replace(cells, people=0 * cells.people).band_covariances()
+    total = np.average(covariances, 0, sizes.sum(axis=0)[sizes.any(axis=0)]) + 1e-7 * np.eye(
+        x.shape[1]
+    )
     return _minimise(spread_of, start, total, creep)
 
 

@@ -7,8 +7,9 @@ import numpy as np
 
 from nica_mne.adapters.auxiliary import encode, for_each, is_time, read_aux
 from nica_mne.adapters.recordings import as_recordings
-from nica_mne.core.models.auxiliary import Conditioned, Timed
-from nica_mne.core.models.segments import SegmentScales, plan_segments
+from nica_mne.core.models.auxiliary import Conditioned, Timed, TimedBands
+from nica_mne.core.models.plans import Bands, edges_in_hertz, plan_bands, plan_spectra
+from nica_mne.core.models.segments import SegmentScales
 from nica_mne.core.stretches import indices
 from nica_mne.core.threads import one_thread
 from nica_mne.docstrings import fill_doc
@@ -72,17 +73,20 @@ def score(self: Any, X: Any, y: Any = None, *, aux: Any = None, subject: Any = N
         return float(model.gains(model.stretches.data).mean())
 
 
-def plan(self: Any, data: TrainingData) -> tuple[SegmentScales, int, np.ndarray | None]:
+def plan(
+    self: Any, data: TrainingData, bands: Bands
+) -> tuple[SegmentScales, int, np.ndarray | None]:
     """Give the source model, its number of components and each sample's ``aux``.
 
-    It sets the estimator's ``aux_kind_``, ``segment_length_`` and ``n_cells_``.
+    It sets the estimator's ``aux_kind_``, ``segment_length_``, ``bands_`` and ``n_cells_``.
     """
     model: SegmentScales
     stretches, n_components, values = data.stretches, data.n_components, None
     if is_time(data.aux):
-        model, n_components = plan_segments(
-            stretches, self.segment_length, n_components, data.fixed, Timed
+        model, n_components = plan_bands(
+            stretches, self.segment_length, bands, n_components, data.fixed, (Timed, TimedBands)
         )
+        self.bands_ = edges_in_hertz(model)
         self.aux_kind_, self.segment_length_ = "time", model.length / (stretches.sfreq or 1)
     else:
         own = dict(zip(map(id, data.recordings), for_each(data.aux, data.recordings), strict=True))
@@ -93,7 +97,8 @@ def plan(self: Any, data: TrainingData) -> tuple[SegmentScales, int, np.ndarray 
                 for recording, bounds in zip(found.recordings, found.good, strict=True)
             ]
         )
-        model = Conditioned(stretches, values)
+        spectra = plan_spectra(stretches, bands)
+        model, self.bands_ = Conditioned(stretches, values, spectra), edges_in_hertz(spectra)
         self.aux_kind_ = "discrete" if values.ndim == 1 else "continuous"
         self.segment_length_ = None
     self.n_cells_ = len(model.segments)

@@ -1,9 +1,14 @@
 """Generalised contrastive learning."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Literal
 
-from nica_mne.core.models.segments import SegmentScales, plan_segments
+import numpy as np
+
+from nica_mne.core.bands import check_bands
+from nica_mne.core.models.plans import as_fitted, unless_published
+from nica_mne.core.models.segments import SegmentScales
 from nica_mne.core.stretches import Stretches
 from nica_mne.docstrings import fill_doc
 from nica_mne.estimators import conditional
@@ -23,6 +28,9 @@ class GCL(NonlinearICA):
     Parameters
     ----------
     %(segment_length)s
+    bands : "auto" | list of float | None
+        As in `TCL` where time is the auxiliary variable. With another ``aux`` the bands help the
+        linear form alone, within the subspace that ``aux`` has chosen.
     %(refine)s
     %(base_parameters)s
     %(network_parameters)s
@@ -30,6 +38,8 @@ class GCL(NonlinearICA):
     Attributes
     ----------
     %(aux_attributes)s
+    bands_ : ndarray, shape (n_bands + 1,) | None
+        The edges that were used; None for one band.
     %(base_attributes)s
     %(network_attributes)s
 
@@ -43,16 +53,24 @@ class GCL(NonlinearICA):
     """
 
     segment_length: float | None = None
+    bands: Literal["auto"] | Sequence[float] | None = "auto"
     refine: bool | Literal["auto"] = "auto"
 
     if TYPE_CHECKING:
         segment_length_: float | None = field(init=False)
+        bands_: np.ndarray | None = field(init=False)
 
     fit, score = conditional.fit, conditional.score
 
+    def check_params(self) -> None:
+        super().check_params()
+        check_bands(self.bands)
+
     def source_model(self, stretches: Stretches) -> SegmentScales:
-        return plan_segments(stretches, self.segment_length_, 1, fixed=True)[0]
+        return as_fitted(stretches, self.segment_length_, self.bands_)
 
     def _demix(self, data: TrainingData) -> Solution:
-        model, n_components, aux = conditional.plan(self, data)
+        model, n_components, aux = conditional.plan(
+            self, data, unless_published(self.bands, self.refine)
+        )
         return Solution(self._search(data, model, n_components), aux=aux)

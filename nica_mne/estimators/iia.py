@@ -9,6 +9,7 @@ import numpy as np
 from nica_mne.core.arguments import check_durations
 from nica_mne.core.models.autoregressive import plan_lags
 from nica_mne.core.models.innovations import Innovations, Prediction
+from nica_mne.core.models.plans import plan_bands, unless_published
 from nica_mne.core.models.segments import SegmentScales, plan_segments
 from nica_mne.core.networks.demixers import Demixer
 from nica_mne.core.stretches import Stretches
@@ -64,8 +65,9 @@ class IIA(NonlinearICA):
 
     def _demix(self, data: TrainingData) -> Solution:
         stretches, length = data.stretches, self.segment_length
-        segments, n = plan_segments(stretches, length, data.n_components, data.fixed)
-        # The autoregression is among as many signals as components: those that change most.
+        bands = unless_published("auto", self.refine)
+        segments, n = plan_bands(stretches, length, bands, data.n_components, data.fixed)
+        # The autoregression is among as many signals as components: those that TCL would take.
         subspace = np.linalg.qr(search_subspaces(segments, n).T)[0].T
         signal = stretches.with_data(Demixer(subspace)(stretches.data))
         prediction = Prediction.of(signal, plan_lags(signal, check_durations("lags", self.lags)))

@@ -1,5 +1,6 @@
 """The identifiable variational autoencoder."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import TYPE_CHECKING, Any, ClassVar, Literal
@@ -8,8 +9,10 @@ import numpy as np
 
 from nica_mne.components.noise import denoise, noise_variance
 from nica_mne.core.arguments import check_option
+from nica_mne.core.bands import check_bands
 from nica_mne.core.models.auxiliary import Unconditional
-from nica_mne.core.models.segments import SegmentScales, plan_segments
+from nica_mne.core.models.plans import as_fitted
+from nica_mne.core.models.segments import SegmentScales
 from nica_mne.core.stretches import Stretches
 from nica_mne.core.training.candidates import Settings, train
 from nica_mne.core.training.recipes import Objective, Variational
@@ -34,12 +37,17 @@ class IVAE(NonlinearICA):
     prior : "conditional" | "unconditional"
         The second gives the plain VAE: a control, whose components are not identified.
     %(segment_length)s
+    bands : "auto" | list of float | None
+        As in `TCL` where time is the auxiliary variable. With another ``aux`` the bands help the
+        linear form alone, within the subspace that ``aux`` has chosen.
     %(base_parameters)s
     %(network_parameters)s
 
     Attributes
     ----------
     %(aux_attributes)s
+    bands_ : ndarray, shape (n_bands + 1,) | None
+        The edges that were used; None for one band.
     %(noise_variance_)s
     %(base_attributes)s
     %(network_attributes)s
@@ -54,17 +62,19 @@ class IVAE(NonlinearICA):
     """
 
     segment_length: float | None = None
+    bands: Literal["auto"] | Sequence[float] | None = "auto"
     prior: Literal["conditional", "unconditional"] = "conditional"
 
     _objectives: ClassVar[dict[Any, tuple[Objective, ...]]] = {True: ("variational",)}
 
     if TYPE_CHECKING:
         segment_length_: float | None = field(init=False)
+        bands_: np.ndarray | None = field(init=False)
 
     fit, score = conditional.fit, conditional.score
 
     def source_model(self, stretches: Stretches) -> SegmentScales:
-        return plan_segments(stretches, self.segment_length_, 1, fixed=True)[0]
+        return as_fitted(stretches, self.segment_length_, self.bands_)
 
     def denoise(self, inst: Any, *, subject: Any = None) -> Any:
         """Give a copy of a recording with only what the decoder makes of its sources.
@@ -75,11 +85,13 @@ class IVAE(NonlinearICA):
 
     def check_params(self) -> None:
         super().check_params()
+        check_bands(self.bands)
         check_option("prior", self.prior, ("conditional", "unconditional"))
 
     def _demix(self, data: TrainingData) -> Solution:
         plain = self.prior == "unconditional"
-        model, n, aux = conditional.plan(self, replace(data, aux=None) if plain else data)
+        given, bands = (replace(data, aux=None), None) if plain else (data, self.bands)
+        model, n, aux = conditional.plan(self, given, bands)
         if plain:
             model = Unconditional(data.stretches, model.length)
         demixer = self._search(data, model, n, _plain_vae if plain else search)

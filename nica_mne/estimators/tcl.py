@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from typing import Literal
 
 from nica_mne.core.bands import check_bands
-from nica_mne.core.models.plans import as_fitted, edges_in_hertz, plan_bands
+from nica_mne.core.models.plans import as_fitted, edges_in_hertz, plan_bands, unless_published
 from nica_mne.core.models.segments import SegmentScales
 from nica_mne.core.stretches import Stretches
 from nica_mne.docstrings import fill_doc
@@ -71,7 +71,7 @@ class TCL(NonlinearICA):
         return as_fitted(stretches, self.segment_length_, self.bands_)
 
     def _demix(self, data: TrainingData) -> Solution:
-        bands = None if self.refine is False and isinstance(self.bands, str) else self.bands
+        bands = unless_published(self.bands, self.refine)
         model, n_components = plan_bands(
             data.stretches, self.segment_length, bands, data.n_components, data.fixed
         )

@@ -145,3 +145,33 @@ def test_one_plain_source_among_heavy_tailed_noise_is_identified(estimator):
     sources = rng.standard_t(2.5, size=(12_000, 20))
     sources[:, 0] = rng.normal(size=12_000) * np.exp(np.sin(np.arange(12_000) / 90))
     assert linear(estimator).fit(as_raw(mixed(sources))).identified_
+
+
+def test_a_network_undoes_a_nonlinear_mixing_of_steady_rhythms():
+    true = rhythms([4, 12, 30], 12_000)
+    x = nica.datasets.mixings.leaky_layers(2)(true, np.random.default_rng(0))
+    model = nica.TCL(sfreq=SFREQ, refine=True, max_steps=1200, random_state=0).fit(x)
+    plain = linear(sfreq=SFREQ).fit(x)
+    assert model.n_layers_ > 1
+    assert model.candidates_[0]["score"] == plain.score_
+    assert nica.mcc(model.transform(x), true) > 0.98 > nica.mcc(plain.transform(x), true)
+
+
+def test_no_network_is_tried_on_a_linear_mixing_of_rhythms_that_grow_loud_together():
+    gain = np.exp(0.7 * np.sin(np.arange(6000) / 150))[:, None]
+    model = nica.TCL(sfreq=SFREQ, random_state=0).fit(mixed(gain * rhythms([4, 12, 20, 30])))
+    assert len(model.candidates_) == 1
+    assert "no sign of a nonlinear mixing" in model.summary()
+
+
+@pytest.mark.parametrize("estimator", [nica.GCL, nica.IVAE])
+def test_bands_separate_what_two_classes_leave_open(estimator):
+    aux = np.arange(8000) // 400 % 2
+    true = rhythms([4, 9, 15, 22, 30], 8000)
+    true[aux == 1, 0] *= 2
+    with_bands, without = (
+        linear(estimator, sfreq=SFREQ, bands=bands).fit_transform(mixed(true), aux=aux)
+        for bands in ("auto", None)
+    )
+    assert nica.mcc(with_bands, true) > 0.99
+    assert nica.mcc(without, true) < 0.9

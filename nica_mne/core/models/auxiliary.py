@@ -9,9 +9,14 @@ from torch import Tensor
 from torch.nn.functional import softplus
 
 from nica_mne.core.models.base import Head, gaussianise
-from nica_mne.core.models.segments import Classifier, SegmentScales, segment_means
+from nica_mne.core.models.segments import (
+    Classifier,
+    SegmentScales,
+    segment_means,
+    separate_by_variance,
+)
 from nica_mne.core.models.time_frequency import TimeFrequencyScales
-from nica_mne.core.networks.demixers import parameter
+from nica_mne.core.networks.demixers import Demixer, parameter
 from nica_mne.core.stretches import (
     Stretches,
     from_lengths,
@@ -38,9 +43,14 @@ class Conditioned(SegmentScales):
     unit = "values of aux"
     has_means = True
 
-    def __init__(self, stretches: Stretches, aux: np.ndarray) -> None:
-        """Take classes, shape (n_samples,), or continuous values, shape (n_samples, n_values)."""
-        self.gap = memory(stretches)
+    def __init__(
+        self, stretches: Stretches, aux: np.ndarray, spectra: TimeFrequencyScales | None = None
+    ) -> None:
+        """Take classes, shape (n_samples,), or continuous values, shape (n_samples, n_values).
+
+        The bands of ``spectra``, a model of the same data, help the final linear form.
+        """
+        self.gap, self._spectra = memory(stretches), spectra
         steps = np.flatnonzero(np.diff(aux, axis=0).reshape(len(aux) - 1, -1).any(axis=1)) + 1
         blocks = from_mask(np.ones(len(aux), bool), np.r_[stretches.bounds[:, 0], steps])
         if np.average(lengths(blocks) < 10, weights=lengths(blocks)) > 0.5:
@@ -68,6 +78,20 @@ class Conditioned(SegmentScales):
         self.stretches = replace(stretches, data=stretches.data[order], bounds=cells, people=people)
         split = cells[:, 0] + sizes[0, usable]
         self._divide(cells, np.c_[cells[:, 0], split], np.c_[split, cells[:, 1]])
+
+    def fit_filters(
+        self, data: np.ndarray, filters: np.ndarray, rng: np.random.Generator, final: bool = False
+    ) -> np.ndarray:
+        filters = super().fit_filters(data, filters, rng, final)
+        if not final or self._spectra is None:
+            return filters
+        # Aux has chosen the subspace. A few classes leave much inside it open, which bands settle.
+        others = self._spectra.band_covariances(filters)
+        sources, start = Demixer(filters)(data), np.eye(len(filters))
+        return (
+            separate_by_variance(sources, self.segments, len(start), self.gap, start, True, others)
+            @ filters
+        )
 
     def _time_order(self, index: np.ndarray) -> np.ndarray:
         return np.argsort(self._times[index])

@@ -15,15 +15,18 @@ from nica_mne.core.models.segments import SegmentScales, plan_segments
 from nica_mne.core.models.time_frequency import TimeFrequencyScales
 from nica_mne.core.stretches import Stretches, lengths
 
+Bands = str | Sequence[float] | None
 Kinds = tuple[type[SegmentScales], type[TimeFrequencyScales]]
 # A default segment holds at least this many cycles of the highest frequency in the data.
 _LEAST_CYCLES = 12
+# Stretches of fewer samples have no room for two bands.
+_SHORTEST = 8
 
 
 def plan_bands(
     stretches: Stretches,
     duration: float | None,
-    bands: str | Sequence[float] | None,
+    bands: Bands,
     n_components: int,
     fixed: bool,
     kinds: Kinds = (SegmentScales, TimeFrequencyScales),
@@ -56,6 +59,21 @@ def plan_bands(
     return kinds[1](stretches, model.length, edges), n
 
 
+def plan_spectra(stretches: Stretches, bands: Bands) -> TimeFrequencyScales | None:
+    """Give a model with ``bands`` on default segments; None if there is to be one band."""
+    if bands is None or (
+        isinstance(bands, str) and np.median(lengths(stretches.bounds)) < _SHORTEST
+    ):
+        return None
+    model = plan_bands(stretches, None, bands, 1, fixed=False)[0]
+    return model if isinstance(model, TimeFrequencyScales) else None
+
+
+def unless_published(bands: Bands, refine: object) -> Bands:
+    """Make "auto" one band for the published estimators, which ``refine=False`` asks for."""
+    return None if refine is False and isinstance(bands, str) else bands
+
+
 def as_fitted(
     stretches: Stretches, duration: float | None, hertz: np.ndarray | None
 ) -> SegmentScales:
@@ -66,7 +84,7 @@ def as_fitted(
     return TimeFrequencyScales(stretches, model.length, hertz / (stretches.sfreq or 1))
 
 
-def edges_in_hertz(model: SegmentScales) -> np.ndarray | None:
+def edges_in_hertz(model: SegmentScales | None) -> np.ndarray | None:
     """Give a model's edges in Hz, or without a rate in cycles a sample; None for one band."""
     if not isinstance(model, TimeFrequencyScales):
         return None

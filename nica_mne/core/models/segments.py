@@ -205,10 +205,12 @@ def separate_by_variance(
     gap: int,
     start: np.ndarray | None = None,
     centre: bool = False,
+    others: tuple[np.ndarray, np.ndarray] | None = None,
 ) -> np.ndarray:
     """Find the filters of white data whose variances change most between segments.
 
     With ``centre`` each segment has its own mean, and means that differ count as well.
+    ``others`` are more covariances to diagonalise, and their sizes; together they count as much.
     """
     n_dims = data.shape[1]
     searched = min(n_dims, 2 * n_components + 24)
@@ -230,6 +232,9 @@ def separate_by_variance(
         covariances -= means[:, :, None] * means[:, None]
         # Means alone leave a rotation free; that the sources are uncorrelated overall settles it.
         covariances, sizes = np.vstack([covariances, [total]]), np.r_[sizes, 0.02 * sizes.sum()]
+    if others is not None:
+        covariances = np.vstack([covariances, basis @ others[0] @ basis.T])
+        sizes = np.r_[sizes, others[1] * sizes.sum() / others[1].sum()]
     return diagonalise(covariances, sizes, start @ basis.T, shrinkage, total) @ basis
 
 

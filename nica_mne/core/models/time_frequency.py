@@ -12,7 +12,7 @@ from nica_mne.core.cells import Cells, band_limits
 from nica_mne.core.diagonalise import changing_cells, diagonalise, diagonalise_cells
 from nica_mne.core.models.base import SCORED_SAMPLES, Head, classification_gains, gaussianise
 from nica_mne.core.models.segments import Marginal, SegmentScales, trusted_share
-from nica_mne.core.networks.demixers import parameter
+from nica_mne.core.networks.demixers import Demixer, parameter
 from nica_mne.core.stretches import Stretches, from_lengths, indices, lengths, spread
 from nica_mne.core.surrogates import share_one_spectrum
 
@@ -21,6 +21,8 @@ _SHRINKAGE = 0.02
 # takes a second set of windows.
 _FIRST_VALUES, _MOST_VALUES, _OVERLAPPED_VALUES = 2**23, 2**25, 2**22
 _ROUGH = 2e-3
+# Higher frequencies have most of the coefficients, but mostly muscle and noise: they count less.
+_GAMMA_HZ = 32
 _LONGEST_WINDOW = 128
 
 
@@ -39,6 +41,8 @@ class TimeFrequencyScales(SegmentScales):
     def __init__(self, stretches: Stretches, length: int, edges: np.ndarray) -> None:
         super().__init__(stretches, length)
         self.edges, self.people = edges, stretches.people_at(self.segments[:, 0])
+        corner = max(_GAMMA_HZ / stretches.sfreq, 2 * edges[0]) if stretches.sfreq else 0.5
+        self._emphasis = np.minimum(1, 2 * corner / (edges[:-1] + edges[1:])) ** 3
         self.window = int(min(np.median(lengths(self.test)), _LONGEST_WINDOW))
         self._drawn = [parts[lengths(parts) >= self.window] for parts in (self.train, self.test)]
         # Long data are scored on some of the contests, each of which is scored whole.
@@ -54,16 +58,16 @@ class TimeFrequencyScales(SegmentScales):
         basis = changing_cells(cells, n_components)
         cells = Cells(cells.values @ basis.T.astype(np.float32), cells.counts, cells.people)
         # The bands alone give most of the answer, at a fraction of the cost.
-        covariances, sizes = cells.band_covariances(cells.values)
-        start = diagonalise(covariances + 1e-6 * np.eye(len(basis)), sizes, np.eye(len(basis)), 0)
-        return diagonalise_cells(cells, start, _SHRINKAGE, 10 * _ROUGH) @ basis
+        (covariances, sizes), eye = cells.band_covariances(), np.eye(n_components)
+        start = diagonalise(covariances + 1e-6 * eye, sizes, eye, _SHRINKAGE)
+        return diagonalise_cells(cells, start, _SHRINKAGE, self._emphasis, 10 * _ROUGH) @ basis
 
     def fit_filters(
         self, data: np.ndarray, filters: np.ndarray, rng: np.random.Generator, final: bool = False
     ) -> np.ndarray:
         if not final:
             cells = self._cells(data, self.train, _MOST_VALUES)
-            return diagonalise_cells(cells, filters, _SHRINKAGE, _ROUGH)
+            return diagonalise_cells(cells, filters, _SHRINKAGE, self._emphasis, _ROUGH)
         parts = self.segments
         if len(data) * data.shape[1] * 2 * np.ptp(self.edges) <= _OVERLAPPED_VALUES:
             # Where segments happen to begin is arbitrary, so short data are cut in two ways.
@@ -71,7 +75,9 @@ class TimeFrequencyScales(SegmentScales):
             joined = (stops == parts[1:, 0]) & ~np.isin(stops, self.stretches.bounds)
             parts = np.vstack([parts, np.column_stack([middles[:-1], middles[1:]])[joined]])
             parts = parts[np.argsort(parts[:, 0])]
-        return diagonalise_cells(self._cells(data, parts, _MOST_VALUES), filters, _SHRINKAGE)
+        return diagonalise_cells(
+            self._cells(data, parts, _MOST_VALUES), filters, _SHRINKAGE, self._emphasis
+        )
 
     def draw(self, rng: np.random.Generator, size: int, held_out: bool = False) -> np.ndarray:
         parts = self._drawn[held_out]
@@ -127,6 +133,11 @@ class TimeFrequencyScales(SegmentScales):
     def tells_apart(self, sources: np.ndarray, rng: np.random.Generator) -> bool:
         differ = spectra_differ(sources, self.test, self.people, self.edges)
         return differ or super().tells_apart(sources, rng)
+
+    def band_covariances(self, filters: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """Give the filters' covariance in each band of each person, and the bands' sizes."""
+        sources = Demixer(filters)(self.stretches.data)
+        return self._cells(sources, self.segments, _MOST_VALUES).band_covariances()
 
     def _cells(self, data: np.ndarray, parts: np.ndarray, most: int) -> Cells:
         """Transform evenly spread parts, up to about ``most`` values."""
