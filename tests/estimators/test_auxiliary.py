@@ -11,7 +11,7 @@ from scipy import stats
 
 import nica_mne as nica
 from nica_mne.core.models.auxiliary import Unconditional
-from nica_mne.core.models.segments import _Marginal
+from nica_mne.core.models.segments import Marginal
 from nica_mne.core.networks.autoencoder import Autoencoder
 from nica_mne.datasets import mixings, simulate_gcl
 from tests.helpers import assert_close, make_epochs
@@ -209,7 +209,7 @@ def test_the_bound_is_below_the_evidence_and_meets_it_at_the_true_posterior():
 
 
 def test_the_likelihood_with_means_is_a_density():
-    head, grid = _Marginal(1, 1, has_means=True), torch.linspace(-9, 9, 301).sinh()
+    head, grid = Marginal(1, 1, has_means=True), torch.linspace(-9, 9, 301).sinh()
     pairs = torch.cartesian_prod(grid, grid)[:, None, None]
     totals = []
     for left in (0.0, -1.0):

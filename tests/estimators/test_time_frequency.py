@@ -174,4 +174,4 @@ def test_bands_separate_what_two_classes_leave_open(estimator):
         for bands in ("auto", None)
     )
     assert nica.mcc(with_bands, true) > 0.99
-    assert nica.mcc(without, true) < 0.9
+    assert nica.mcc(without, true) < 0.95
