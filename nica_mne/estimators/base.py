@@ -1,9 +1,8 @@
 """The interface that every estimator has: the scikit-learn contract, and thin methods."""
 
-from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from os import PathLike
-from typing import TYPE_CHECKING, Any, Literal, Self
+from typing import TYPE_CHECKING, Any, Self
 
 import mne
 import numpy as np
@@ -16,8 +15,7 @@ from nica_mne.adapters.export import source_names, to_array, to_mne
 from nica_mne.adapters.group import by_subject
 from nica_mne.adapters.lists import join_outputs, one_recording
 from nica_mne.adapters.recordings import as_recordings, is_several
-from nica_mne.components import artefacts, cleaning, muscle, plots, table
-from nica_mne.components.artefacts import Measure, Threshold, Window
+from nica_mne.components import cleaning, table
 from nica_mne.components.maps import component_maps
 from nica_mne.components.selection import component_numbers
 from nica_mne.core.arguments import check_count, check_positive, generator
@@ -25,7 +23,7 @@ from nica_mne.core.models.base import SourceModel
 from nica_mne.core.stretches import Stretches
 from nica_mne.core.threads import one_thread
 from nica_mne.docstrings import fill_doc
-from nica_mne.estimators import registry
+from nica_mne.estimators import figures, registry, searches
 from nica_mne.estimators.checkpoints import CheckpointFile
 from nica_mne.estimators.containers import in_container
 from nica_mne.estimators.refits import split_half_reliability
@@ -33,7 +31,6 @@ from nica_mne.unmixing import model_file, seen
 from nica_mne.unmixing.fitting import Solution, add_person, build
 from nica_mne.unmixing.training_data import TrainingData, survey_alike
 from nica_mne.unmixing.unmixing import Unmixing
-from nica_mne.viz.training import plot_training
 
 
 @fill_doc
@@ -382,380 +379,20 @@ class BaseICA(TransformerMixin, BaseEstimator, auto_wrap_output_keys=None):  # t
         unmixing = self.unmixing_.of(subject)
         return cleaning.explained_variance(unmixing, one_recording(inst), chosen, ch_type)
 
-    def score_sources(
-        self,
-        inst: Any,
-        target: Any = None,
-        score_func: str | Callable[..., np.ndarray] = "pearsonr",
-        start: float | None = None,
-        stop: float | None = None,
-        l_freq: float | None = None,
-        h_freq: float | None = None,
-        reject_by_annotation: bool = True,
-        *,
-        subject: Any = None,
-    ) -> np.ndarray:
-        """Give each component a score, against a target or by itself.
-
-        Parameters
-        ----------
-        %(inst)s
-        target : str | ndarray, shape (n_times,) | None
-            A channel's name, or one value for each sample of ``inst``.
-        score_func : str | callable
-            A name in ``mne.preprocessing.get_score_funcs()``, or a function. That is called with
-            the (components, times) sources and the (1, times) target or, without one, ``axis=1``.
-        %(start_stop)s
-        %(band)s
-        %(reject_by_annotation)s
-        %(subject)s
-
-        Returns
-        -------
-        scores : ndarray, shape (n_components,)
-        """
-        window = Window(start, stop, l_freq, h_freq, reject_by_annotation)
-        unmixing = self.unmixing_.of(subject)
-        return artefacts.score_sources(unmixing, one_recording(inst), target, score_func, window)
-
-    def find_bads_eog(
-        self,
-        inst: Any,
-        ch_name: str | list[str] | None = None,
-        threshold: Threshold = "auto",
-        start: float | None = None,
-        stop: float | None = None,
-        l_freq: float | None = 1,
-        h_freq: float | None = 10,
-        reject_by_annotation: bool = True,
-        measure: Measure = "zscore",
-        *,
-        subject: Any = None,
-    ) -> tuple[list[int], Any]:
-        """Find the components that come from the eyes. Assign them to ``exclude`` yourself.
-
-        Parameters
-        ----------
-        %(inst)s
-        ch_name : str | list of str | None
-            None takes the good EOG channels. Without any, name a frontal channel, such as "Fp1".
-        threshold : float | "auto"
-            On the ``measure``. With "zscore", "auto" marks the components that carry the
-            channel's large deflections, such as blinks, and spares those that carry the brain
-            activity which it also picks up. With "correlation", "auto" is 0.9.
-        %(start_stop)s
-        %(band)s
-        %(reject_by_annotation)s
-        %(measure)s
-        %(subject)s
-
-        Returns
-        -------
-        components : list of int
-            The best first.
-        scores : ndarray, shape (n_components,) | list of ndarray
-            Each component's correlation with the channel; a list for several channels.
-        """
-        window = Window(start, stop, l_freq, h_freq, reject_by_annotation)
-        self.labels_["eog"], scores = artefacts.find_eog(
-            self.unmixing_.of(subject), one_recording(inst), ch_name, threshold, measure, window
-        )
-        return list(self.labels_["eog"]), scores
-
-    def find_bads_ecg(
-        self,
-        inst: Any,
-        ch_name: str | None = None,
-        threshold: Threshold = "auto",
-        start: float | None = None,
-        stop: float | None = None,
-        l_freq: float | None = 8,
-        h_freq: float | None = 16,
-        method: Literal["auto", "ctps", "correlation"] = "auto",
-        reject_by_annotation: bool = True,
-        measure: Measure = "zscore",
-        *,
-        subject: Any = None,
-    ) -> tuple[list[int], Any]:
-        """Find the components that follow the heartbeat. Assign them to ``exclude`` yourself.
-
-        Parameters
-        ----------
-        %(inst)s
-        ch_name : str | None
-            None takes the first good ECG channel or, without one, the mean of the MEG channels.
-        threshold : float | "auto"
-            For "ctps", "auto" is 0.3, or more if there are under 24 beats. For "correlation" it
-            is a z-score of 3 with a correlation of at least 0.2, or the best if it reaches 0.6.
-        %(start_stop)s
-        %(band)s
-        method : "auto" | "ctps" | "correlation"
-            "ctps" scores how a component's phase locks to the beats outside BAD spans, and takes
-            each of Epochs for one beat. "auto" is "ctps" for a Raw, else "correlation".
-        %(reject_by_annotation)s
-        %(measure)s
-        %(subject)s
-
-        Returns
-        -------
-        components : list of int
-            The best first.
-        scores : ndarray, shape (n_components,)
-            The phase locking, from 0 to 1, or the correlation.
-        """
-        window = Window(start, stop, l_freq, h_freq, reject_by_annotation)
-        unmixing, recording = self.unmixing_.of(subject), one_recording(inst)
-        self.labels_["ecg"], scores = artefacts.find_ecg(
-            unmixing, recording, ch_name, threshold, method, measure, window
-        )
-        return list(self.labels_["ecg"]), scores
-
-    def find_bads_muscle(
-        self,
-        inst: Any,
-        threshold: float = 0.5,
-        start: float | None = None,
-        stop: float | None = None,
-        l_freq: float = 7,
-        h_freq: float = 45,
-        sphere: Any = None,
-        verbose: bool | str | int | None = None,
-        *,
-        subject: Any = None,
-    ) -> tuple[list[int], np.ndarray]:
-        """Find the components that come from muscles. Assign them to ``exclude`` yourself.
-
-        A muscle's power does not fall with frequency, and its map is small and lies at the edge
-        of the sensors. Without positions, or with under 16 channels, only the spectrum counts.
-
-        Parameters
-        ----------
-        %(inst)s
-        threshold : float
-            Components that score more are marked.
-        %(start_stop)s
-        l_freq, h_freq : float
-            The band, in Hz, over which the spectrum's slope is measured. What the data's filter
-            does not pass is left out.
-        sphere : object
-            Ignored: the edge is found from the sensors themselves.
-        %(verbose)s
-        %(subject)s
-
-        Returns
-        -------
-        components : list of int
-            The best first.
-        scores : ndarray, shape (n_components,)
-            From 0 to 1.
-        """
-        unmixing, recording = self.unmixing_.of(subject), one_recording(inst)
-        with mne.use_log_level(verbose):
-            self.labels_["muscle"], scores = muscle.find_muscle(
-                unmixing, recording, threshold, (start, stop), (l_freq, h_freq)
-            )
-        return list(self.labels_["muscle"]), scores
+    score_sources = searches.score_sources
+    find_bads_eog = searches.find_bads_eog
+    find_bads_ecg = searches.find_bads_ecg
+    find_bads_muscle = searches.find_bads_muscle
 
     # Figures
 
-    def plot_components(
-        self,
-        picks: Any = None,
-        ch_type: str | None = None,
-        *,
-        inst: Any = None,
-        subject: Any = None,
-        title: str | None = None,
-        axes: Any = None,
-        show: bool = True,
-    ) -> Any:
-        """Draw the maps of `get_components`, with the variance that each explains.
-
-        Excluded components are named in red. Channels without positions are drawn as bars.
-
-        Parameters
-        ----------
-        picks : int | list of int | slice | None
-            The components; None draws all.
-        %(ch_type)s
-        %(inst_positions)s
-        %(subject_maps)s
-        %(title)s
-        %(axes_show)s
-
-        %(figure)s
-        """
-        unmixing = self.unmixing_.of(subject)
-        return plots.plot_components(
-            unmixing, inst, picks, ch_type, self.exclude, title, axes, show
-        )
-
-    def plot_first_layer(
-        self,
-        component: int,
-        n_patterns: int = 6,
-        ch_type: str | None = None,
-        *,
-        inst: Any = None,
-        subject: Any = None,
-        axes: Any = None,
-        show: bool = True,
-    ) -> Any:
-        """Draw the spatial patterns of the network's first layer that feed a component most.
-
-        A unit's weight is how far the component moves when that unit is silenced, as a share of
-        the component's own size. The units of a model without such a layer are its filters.
-
-        Parameters
-        ----------
-        component : int
-            Its number.
-        n_patterns : int
-            The most units to draw.
-        %(ch_type)s
-        inst : Raw | Epochs | ndarray | None
-            The data on which the weights are measured. None takes white noise.
-        %(subject)s
-        %(axes_show)s
-
-        %(figure)s
-        """
-        unmixing = self.unmixing_.of(subject)
-        return plots.plot_first_layer(unmixing, inst, component, n_patterns, ch_type, axes, show)
-
-    def plot_sources(
-        self,
-        inst: Any,
-        picks: Any = None,
-        start: float | None = None,
-        stop: float | None = None,
-        *,
-        subject: Any = None,
-        title: str | None = None,
-        axes: Any = None,
-        show: bool = True,
-    ) -> Any:
-        """Draw the time courses of components, above any EOG and ECG.
-
-        To scroll through them, use ``get_sources(inst).plot()``.
-
-        Parameters
-        ----------
-        %(inst)s
-        picks : int | list of int | slice | None
-            The components; None draws the first 20.
-        %(start_stop_seconds)s
-        %(subject)s
-        %(title)s
-        %(axes_show)s
-
-        %(figure)s
-        """
-        unmixing, recording = self.unmixing_.of(subject), one_recording(inst)
-        return plots.plot_sources(
-            unmixing, recording, picks, (start, stop), self.exclude, title, axes, show
-        )
-
-    def plot_properties(
-        self,
-        inst: Any,
-        picks: Any = None,
-        axes: Any = None,
-        *,
-        subject: Any = None,
-        show: bool = True,
-    ) -> list[Any]:
-        """Draw each component's maps, spectrum, power over time and event-locked average.
-
-        The events of a Raw are its annotations or, failing those, its stim channel.
-
-        Parameters
-        ----------
-        %(inst)s
-        picks : int | list of int | slice | None
-            The components; None draws the first five.
-        axes : list of Axes | None
-            For one component: one for each channel type, and three more.
-        %(subject)s
-        show : bool
-            Whether to show the figures.
-
-        Returns
-        -------
-        figures : list of matplotlib.figure.Figure
-        """
-        unmixing = self.unmixing_.of(subject)
-        return plots.plot_properties(unmixing, one_recording(inst), picks, self.exclude, axes, show)
-
-    def plot_scores(
-        self,
-        scores: Any,
-        exclude: Any = None,
-        *,
-        axhline: Any = None,
-        title: str = "Component scores",
-        axes: Any = None,
-        show: bool = True,
-    ) -> Any:
-        """Draw the scores of `score_sources` or of a ``find_bads`` method.
-
-        Parameters
-        ----------
-        scores : ndarray, shape (n_components,) | list of ndarray
-            One panel is drawn for each array.
-        exclude : list of int | None
-            The components drawn in red. None takes the attribute ``exclude``.
-        axhline : float | list of float | None
-            Levels to mark with dashed lines.
-        %(title)s
-        %(axes_show)s
-
-        %(figure)s
-        """
-        excluded = self._numbers("exclude", exclude, self.exclude)
-        return plots.plot_scores(self.n_components_, scores, excluded, axhline, title, axes, show)
-
-    def plot_overlay(
-        self,
-        inst: Any,
-        exclude: Any = None,
-        *,
-        start: float | None = None,
-        stop: float | None = None,
-        subject: Any = None,
-        title: str = "Before and after cleaning",
-        axes: Any = None,
-        show: bool = True,
-    ) -> Any:
-        """Draw each channel type before and after `apply`. ``inst`` is left as it is.
-
-        Parameters
-        ----------
-        %(inst)s
-        exclude : list of int | None
-            Components to remove, besides those in the attribute ``exclude``.
-        %(start_stop_seconds)s
-        %(subject)s
-        %(title)s
-        %(axes_show)s
-
-        %(figure)s
-        """
-        unmixing, removed = self.unmixing_.of(subject), self._removed(None, exclude)
-        recording = one_recording(inst)
-        return plots.plot_overlay(unmixing, recording, removed, (start, stop), title, axes, show)
-
-    def plot_training(self, axes: Any = None, show: bool = True) -> Any:
-        """Draw the training curves in one panel, and the candidates' scores in another.
-
-        Parameters
-        ----------
-        %(axes_show)s
-
-        %(figure)s
-        """
-        state = self._fitted_state()
-        return plot_training(state.get("candidates_", []), state.get("null_score_"), axes, show)
+    plot_components = figures.plot_components
+    plot_first_layer = figures.plot_first_layer
+    plot_sources = figures.plot_sources
+    plot_properties = figures.plot_properties
+    plot_scores = figures.plot_scores
+    plot_overlay = figures.plot_overlay
+    plot_training = figures.plot_training
 
     # The fit
 
