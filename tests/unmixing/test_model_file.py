@@ -1,17 +1,24 @@
 """Saving and reading, for every estimator."""
 
+import json
 import os
 import subprocess
 import sys
+from dataclasses import dataclass
 from datetime import UTC, datetime
+from functools import reduce
+from operator import getitem
 from pathlib import Path
 
 import numpy as np
 import pytest
 from safetensors import safe_open
 from safetensors.numpy import load_file, save_file
+from sklearn.linear_model import LinearRegression
+from sklearn.metrics import r2_score
 
 import nica_mne as nica
+from nica_mne.unmixing.model_file import _digest
 from tests.helpers import ESTIMATORS, assert_close, make, make_raw
 from tests.recordings import placed
 
@@ -125,7 +132,7 @@ def test_files_of_every_released_format_open_whole(path):
 
 
 @pytest.mark.parametrize("name", ["TCL", "TCL-contrastive", "PCL", "HMMNICA", "LinearICA", "group"])
-def test_format_1_files_clean_and_say_what_they_lack(name):
+def test_format_1_files_clean_and_tell_their_linearity(name):
     model = nica.read_nica(RELEASED / "format-1" / f"{name}.safetensors")
     x = np.load(RELEASED / "format-1" / "expected.npz")["input"]
     who = {"subject": "b" if name == "group" else None}
@@ -133,10 +140,86 @@ def test_format_1_files_clean_and_say_what_they_lack(name):
     # A contrastive network has no inverse, and the file no decoder but the linear one.
     most = 0.3 if name == "TCL-contrastive" else 1e-3
     assert ((after - before * [1, 0, 1]).std(axis=0) < most).all()
-    if name not in ("LinearICA", "group"):
-        assert model.describe_components()["linearity"].isna().all()
-        with pytest.raises(ValueError, match="pass a recording as inst"):
-            model.plot_first_layer(0)
+    x = make_raw(n_times=20_000, seed=int(name == "group")).get_data().T
+    sources = model.transform(x, **who)
+    measured = r2_score(
+        sources, LinearRegression().fit(x, sources).predict(x), multioutput="raw_values"
+    )
+    assert_close(model.describe_components(**who)["linearity"], measured, 0.05)
+
+
+def test_a_model_with_shrunk_components_gives_what_it_gave_and_says_so(tmp_path):
+    known = np.load(RELEASED / "format-2" / "shrunk" / "expected.npz")
+    with pytest.warns(UserWarning, match="not sources"):
+        nica.read_nica(RELEASED / "format-2" / "shrunk" / "TCL.safetensors").save(tmp_path / "m")
+    model, x = nica.read_nica(tmp_path / "m"), known["input"]
+    assert "not sources" in model.summary()
+    assert_close(model.transform(x), known["sources"], 1e-9)
+    assert_close(model.apply(x, exclude=[0]), known["cleaned"], 1e-15)
+    assert_close(model.get_components(), known["maps"], 1e-15)
+
+
+def test_outputs_do_not_depend_on_where_arrays_lie_in_memory():
+    model, raw, rng = make("IIA").fit(make_raw()), make_raw(), np.random.default_rng(0)
+    expected, clutter = model.transform(raw), []
+    for _ in range(60):
+        clutter += [np.empty(size, np.float32) for size in rng.integers(100, 20_000, 9)]
+        np.testing.assert_array_equal(model.transform(raw), expected)
+
+
+def places(value, path=()):
+    """Yield the way to each member of the objects in a JSON document."""
+    if isinstance(value, dict | list):
+        for key in value if isinstance(value, dict) else range(min(1, len(value))):
+            yield (*path, key)
+            yield from places(value[key], (*path, key))
+
+
+@pytest.mark.parametrize("released", [None, "format-1", "format-2"])
+def test_a_malformed_document_gives_a_clear_error_or_a_working_model(released, fname):
+    source = fname if released is None else RELEASED / released / "TCL.safetensors"
+    arrays, x, n_refused = load_file(source), make_raw(n_times=200).get_data().T, 0
+    with safe_open(source, "numpy") as file:
+        metadata = file.metadata()
+    for *way, last in places(json.loads(metadata["nica_mne"])):
+        body = json.loads(metadata["nica_mne"])
+        del reduce(getitem, way, body)[last]
+        document = json.dumps(body)
+        own = {**metadata, "nica_mne": document, "sha256": _digest(document, arrays)}
+        save_file(arrays, fname.with_name("malformed"), own)
+        try:
+            model = nica.read_nica(fname.with_name("malformed"))
+        except ValueError as error:
+            n_refused += 1
+            message = str(error)
+        else:
+            message = "malformed"
+            assert model.transform(x).shape == (200, 3), (way, last)
+        assert "malformed" in message
+    assert n_refused > 30
+
+
+@dataclass(kw_only=True, repr=False, eq=False)
+class Mine(nica.TCL):
+    label: str = "none"
+
+
+def test_a_users_subclass_is_read_back_without_the_file_naming_its_module(tmp_path):
+    raw = make_raw()
+    model = Mine(label="x", n_layers=1).fit(raw)
+    model.save(tmp_path / "m")
+    read = nica.read_nica(tmp_path / "m")
+    assert (type(read), read.label) == (Mine, "x")
+    np.testing.assert_array_equal(read.transform(raw), model.transform(raw))
+    assert b"test_model_file" not in (tmp_path / "m").read_bytes()
+
+    other = type("Mine", (Mine,), {"__module__": "elsewhere"})
+    with pytest.raises(ValueError, match="'Mine', and 2 of that name"):
+        nica.read_nica(tmp_path / "m")
+    assert type(nica.read_nica(tmp_path / "m", other)) is other
+    model.table_ = {1: 2}
+    with pytest.raises(TypeError, match="table_ is a dict"):
+        model.save(tmp_path / "other")
 
 
 def test_exclude_and_the_layout_are_saved_but_no_position(tmp_path):
