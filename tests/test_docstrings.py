@@ -11,6 +11,8 @@ from nica_mne.estimators.registry import estimator_names
 
 PUBLIC = {name: getattr(nica, name) for name in nica.__all__ if name != "datasets"}
 PUBLIC |= {f"datasets.{name}": getattr(nica.datasets, name) for name in nica.datasets.__all__}
+PUBLIC |= {f"mixings.{n}": x for n, x in vars(nica.datasets.mixings).items() if n[0] != "_"}
+PUBLIC = {n: x for n, x in PUBLIC.items() if getattr(x, "__module__", "").startswith("nica_mne")}
 
 
 def callables(name):
@@ -18,7 +20,9 @@ def callables(name):
     yield name, (target := PUBLIC[name])
     for member, value in inspect.getmembers(target) if inspect.isclass(target) else ():
         function = value.fget if isinstance(value, property) else value
-        ours = inspect.isroutine(function) and function.__module__.startswith("nica_mne")
+        ours = inspect.isroutine(function) and "nica_mne" in str(
+            getattr(function, "__module__", "")
+        )
         if ours and not member.startswith("_"):
             yield f"{name}.{member}", value
 

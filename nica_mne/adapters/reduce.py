@@ -16,7 +16,6 @@ from nica_mne.adapters.conditions import Conditions, check_sss, sss_of
 from nica_mne.adapters.recordings import Recording
 from nica_mne.adapters.runs import Levelling, Pool
 from nica_mne.adapters.scan import Scan, scan, without_bursts
-from nica_mne.adapters.scan import find_good as find_good
 from nica_mne.adapters.sensors import Sensors
 from nica_mne.adapters.units import check_units, measure_sizes
 from nica_mne.core.stretches import Stretches, from_lengths, from_mask, indices, lengths, tile

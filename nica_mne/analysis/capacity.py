@@ -16,6 +16,7 @@ from nica_mne.core.networks.demixers import Network, Residual
 from nica_mne.core.training.candidates import train
 from nica_mne.core.training.recipes import Contrastive
 from nica_mne.core.training.search import Outcome, search
+from nica_mne.docstrings import fill_doc
 from nica_mne.estimators.jobs import run_batched
 from nica_mne.estimators.nonlinear import NonlinearICA
 
@@ -47,6 +48,7 @@ class CapacitySelection:
         return self.models[self.best]
 
 
+@fill_doc
 def select_capacity(
     model: NonlinearICA,
     X: Any,
@@ -66,13 +68,19 @@ def select_capacity(
     ----------
     model : estimator
         One with a trained network, fitted or not. It is not changed.
+    %(X)s
     n_layers : list of int | None
         The depths to try. None tries 1, 2, 4, 8 and 16 or, with ``widths``, the model's own.
     widths : list of int | None
         The numbers of hidden units a layer to try, at each depth. Only the contrastive network
         has a free width, so ``model`` must have ``refine=False``.
+    %(n_jobs)s
     **fit_params
         Passed to ``fit``, as ``subjects`` or ``aux``.
+
+    Returns
+    -------
+    result : CapacitySelection
     """
     if not isinstance(model, NonlinearICA):
         raise TypeError(

@@ -13,10 +13,14 @@ from nica_mne.adapters.recordings import as_recordings
 from nica_mne.core.arguments import check_option, check_positive, generator
 from nica_mne.core.stretches import lengths
 from nica_mne.core.structure.dependence import entropy, hsic_test
+from nica_mne.docstrings import fill_doc
+from nica_mne.estimators.nonlinear import NothingFoundWarning
 from nica_mne.estimators.tcl import TCL
 
 _LEAST_SEGMENT, _LEAST_ALPHA = 32, 1e-4
 _STEP = 0.01
+# An assumption is rejected at this share of alpha, so that few true pairs are lost.
+_STRICT = 0.02
 _METHODS = ("tests", "likelihood")
 
 
@@ -26,15 +30,20 @@ class CausalDirection:
 
     Attributes
     ----------
-    cause : 0 | 1 | None
-        The cause's place in ``names``, or None for undecided.
+    method : "tests" | "likelihood"
+        The method that `cause` uses.
+    alpha : float
+        The level of the tests.
     names : list of str
+        The two channels.
     p_values : ndarray, shape (2, 2)
         That each variable (row) is independent of each estimated disturbance (column).
     log_likelihood_ratios : ndarray, shape (n_segments,)
         In nats a sample; positive if the first variable is the likelier cause.
     model : TCL
         Its sources are the disturbances.
+    violations : list of str
+        The assumptions that the data contradict. If there are any, neither method decides.
     """
 
     method: Literal["tests", "likelihood"]
@@ -43,20 +52,35 @@ class CausalDirection:
     p_values: np.ndarray
     log_likelihood_ratios: np.ndarray
     model: TCL
+    violations: list[str]
 
     @property
     def cause(self) -> int | None:
+        """The cause's place in ``names``, or None for undecided."""
         return self.verdict(self.method)
 
     def verdict(self, method: Literal["tests", "likelihood"]) -> int | None:
-        """Give the cause by either method, from the same fit."""
+        """Give the cause by either method, from the same fit.
+
+        Parameters
+        ----------
+        method : "tests" | "likelihood"
+            As in `causal_direction`.
+
+        Returns
+        -------
+        cause : 0 | 1 | None
+            Its place in ``names``, or None for undecided.
+        """
         check_option("method", method, _METHODS)
         if method == "tests":
             causes = np.nonzero(self.p_values > self.alpha / 4)[0].tolist()
         else:
             test = stats.ttest_1samp(self.log_likelihood_ratios, 0)
-            causes = [int(test.statistic < 0)] if test.pvalue < self.alpha else []
-        return causes[0] if len(causes) == 1 and self.model.identified_ else None
+            likelier = int(test.statistic < 0)
+            possible = self.p_values[likelier].max() > _STRICT * self.alpha
+            causes = [likelier] if test.pvalue < self.alpha and possible else []
+        return causes[0] if len(causes) == 1 and not self.violations else None
 
     def __str__(self) -> str:
         if self.cause is None:
@@ -64,6 +88,7 @@ class CausalDirection:
         return f"{self.names[self.cause]} -> {self.names[1 - self.cause]}"
 
 
+@fill_doc
 def causal_direction(
     X: Any,
     *,
@@ -88,13 +113,27 @@ def causal_direction(
     ----------
     X : Raw | Epochs | ndarray | list
         As for ``fit``, with two channels once ``picks`` is applied.
+    %(segment_length)s
     method : "tests" | "likelihood"
         "tests" decides if exactly one of the four pairs of a variable and a disturbance passes
-        for independent, each at the level ``alpha / 4``. "likelihood" takes for granted that one
-        direction is true, and decides if their ratio differs from zero at the level ``alpha``.
-        Neither decides if the pair seems stationary.
-    segment_length, picks, sfreq, n_layers, max_steps, random_state, verbose
-        As for `TCL`.
+        for independent, each at the level ``alpha / 4``. "likelihood" decides if the ratio of
+        the two directions' likelihoods differs from 1 at the level ``alpha``. Neither decides if
+        the data contradict the model, as they do when a variable is measured with noise.
+    alpha : float
+        The level of the tests, from 0.0001 to 1.
+    picks : str | list | slice | None
+        The two channels, by type, name or number.
+    sfreq : float | None
+        The sampling rate of arrays, in Hz.
+    n_layers, max_steps : int
+        The depth of the network that estimates the disturbances, and its most gradient steps.
+    %(random_state)s
+    verbose : bool | str | int | None
+        MNE's log level.
+
+    Returns
+    -------
+    result : CausalDirection
     """
     check_option("method", method, _METHODS)
     if not _LEAST_ALPHA <= check_positive("alpha", alpha) < 1:
@@ -108,6 +147,7 @@ def causal_direction(
     model = TCL(
         n_components=2,
         segment_length=segment_length,
+        bands=None,
         refine=True,
         n_layers=n_layers,
         max_steps=max_steps,
@@ -118,6 +158,7 @@ def causal_direction(
     )
     with warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Training was cut short", ConvergenceWarning)
+        warnings.simplefilter("ignore", NothingFoundWarning)
         stretches = model.fit(recordings).unmixing_.stretches(recordings)
     segments = model.source_model(stretches).segments
     if (shortest := np.median(lengths(segments))) < _LEAST_SEGMENT:
@@ -144,7 +185,27 @@ def causal_direction(
         for step, along in zip(steps, filters.T, strict=True)
     ]
     ratios = _likelihood_ratios(observed, disturbances, np.array(slopes), segments)
-    return CausalDirection(method, alpha, model.ch_names_, p_values, ratios, model)
+    level = _STRICT * alpha
+    steady = _steadiness(disturbances, segments)
+    independent = hsic_test(disturbances[:, 0], disturbances[:, 1], segments, rng, n_draws)
+    holds = {
+        "Each disturbance changes in variance, in its own way.": steady < level,
+        "The disturbances are independent.": independent > level,
+        "One variable is independent of the other's disturbance.": p_values.max() > level,
+    }
+    violations = [assumption for assumption, held in holds.items() if not held]
+    return CausalDirection(method, alpha, model.ch_names_, p_values, ratios, model, violations)
+
+
+def _steadiness(disturbances: np.ndarray, segments: np.ndarray) -> float:
+    """Give the greatest p-value that a disturbance's size, or their ratio, is steady.
+
+    A steady disturbance could be noise in the measurement of the cause, which reverses the
+    direction. The test is an analysis of variance, with each segment measured in four parts.
+    """
+    parts = [np.array_split(disturbances[a:b], 4) for a, b in segments]
+    sizes = np.log([[x.std(axis=0) + 1e-12 for x in own] for own in parts])
+    return float(stats.f_oneway(*np.dstack([sizes, np.diff(sizes)])).pvalue.max())
 
 
 def _likelihood_ratios(

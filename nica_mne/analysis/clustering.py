@@ -12,12 +12,14 @@ from nica_mne.core.models.segments import plan_segments
 from nica_mne.core.stretches import indices, lengths, spread
 from nica_mne.core.structure.mixture import Mixture, fit_mixture
 from nica_mne.core.threads import one_thread
+from nica_mne.docstrings import fill_doc
 from nica_mne.estimators.base import BaseICA
 
 MOST_CLUSTERS = 100
 _MOST_SAMPLES, _MOST_SEGMENTS, _SAMPLES_PER_CLUSTER = 20_000, 32, 20
 
 
+@fill_doc
 @dataclass(frozen=True, eq=False)
 class Clustering:
     """Clusters of samples, numbered from the largest.
@@ -27,7 +29,9 @@ class Clustering:
     labels : ndarray | list
         What `predict` gives for the data that were clustered.
     model : estimator
+        The model whose sources were clustered.
     mixture : Mixture
+        The fitted mixture of those sources.
     """
 
     labels: Any
@@ -35,19 +39,40 @@ class Clustering:
     mixture: Mixture
 
     def predict_proba(self, X: Any, *, subject: Any = None) -> Any:
-        """Give posteriors, laid out as ``model.transform`` is, with clusters for components."""
+        """Give each cluster's probability at each sample.
+
+        Parameters
+        ----------
+        %(X)s
+        %(subject)s
+
+        Returns
+        -------
+        probabilities : ndarray, shape (n_times, n_clusters) or (n_epochs, n_clusters, n_times)
+        """
         return _each(self._probabilities, self.model.transform(X, subject=subject))
 
     def predict(self, X: Any, *, subject: Any = None) -> Any:
-        """Give each sample's likeliest cluster, shape (times,) or (epochs, times)."""
+        """Give each sample's likeliest cluster.
+
+        Parameters
+        ----------
+        %(X)s
+        %(subject)s
+
+        Returns
+        -------
+        labels : ndarray of int, shape (n_times,) or (n_epochs, n_times)
+        """
         return _each(lambda p: p.argmax(axis=1), self.predict_proba(X, subject=subject))
 
     def _probabilities(self, sources: np.ndarray) -> np.ndarray:
-        last = np.moveaxis(sources, 1, -1)
+        last = np.moveaxis(np.asarray(sources), 1, -1)
         flat = self.mixture.probabilities(last.reshape(-1, last.shape[-1]))
         return np.moveaxis(flat.reshape(*last.shape[:-1], -1), -1, 1)
 
 
+@fill_doc
 def cluster(
     model: BaseICA,
     X: Any,
@@ -71,8 +96,15 @@ def cluster(
     X, reference : Raw | Epochs | ndarray | list
         The data to cluster, and the data that ``model`` was fitted on. BAD spans are not learnt
         from.
+    n_clusters : int
+        From 2 to 100.
     subject : str | int | None
         Whose data both are, for a group model.
+    %(random_state)s
+
+    Returns
+    -------
+    result : Clustering
     """
     check_is_fitted(model)
     if (check_count("n_clusters", n_clusters, 2) or 0) > MOST_CLUSTERS:

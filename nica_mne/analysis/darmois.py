@@ -12,11 +12,13 @@ from nica_mne.core.arguments import generator
 from nica_mne.core.stretches import spread
 from nica_mne.core.structure.darmois import conditional_cdfs, fit_density
 from nica_mne.core.threads import one_thread
+from nica_mne.docstrings import fill_doc
 
 MOST_CHANNELS = 64
 _MOST_SAMPLES, _CHUNK = 30_000, 4096
 
 
+@fill_doc
 def darmois(X: Any, *, picks: Any = None, random_state: Any = None) -> Any:
     """Replace each channel by its distribution function, given the channels before it.
 
@@ -32,6 +34,7 @@ def darmois(X: Any, *, picks: Any = None, random_state: Any = None) -> Any:
         As for ``fit``. BAD spans are not learnt from.
     picks : str | list | slice | None
         As for an estimator; at most 64 channels, of full rank.
+    %(random_state)s
 
     Returns
     -------

@@ -7,15 +7,27 @@ import pandas as pd
 
 from nica_mne.core.arguments import check_count, generator
 from nica_mne.core.metrics import matched_correlations
+from nica_mne.docstrings import fill_doc
 from nica_mne.estimators.base import BaseICA
 from nica_mne.estimators.jobs import run_batched
 from nica_mne.estimators.refits import Refits, between
 
 
+@fill_doc
 def component_stability(
     model: BaseICA, X: Any, n_seeds: int = 3, *, random_state: Any = 0, n_jobs: int | None = None
 ) -> pd.DataFrame:
     """Refit with other seeds and on each half of ``X``, and match the components to the model's.
+
+    Parameters
+    ----------
+    model : estimator
+        Fitted to ``X``, of one person.
+    %(X)s
+    n_seeds : int
+        How many times all of ``X`` is fitted again.
+    %(random_state)s
+    %(n_jobs)s
 
     Returns
     -------

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from nica_mne.core.arguments import check_count, generator
+from nica_mne.docstrings import fill_doc
 from nica_mne.estimators.jobs import run_batched
 from nica_mne.estimators.nonlinear import NonlinearICA
 from nica_mne.estimators.refits import Refits
@@ -25,6 +26,7 @@ class SurrogateTest:
         return float(1 + (self.null_scores >= self.score).sum()) / (1 + len(self.null_scores))
 
 
+@fill_doc
 def surrogate_test(
     model: NonlinearICA,
     X: Any,
@@ -43,8 +45,16 @@ def surrogate_test(
     ----------
     model : estimator
         Fitted to ``X``.
+    %(X)s
     n_surrogates : int
-        The smallest p-value is ``1 / (n_surrogates + 1)``.
+        How many surrogates are fitted. The smallest p-value is ``1 / (n_surrogates + 1)``.
+    %(random_state)s
+    %(n_jobs)s
+
+    Returns
+    -------
+    result : SurrogateTest
+        With ``score`` and ``null_scores``, in nats a sample, and ``p_value``.
     """
     if not isinstance(model, NonlinearICA):
         raise TypeError(

@@ -20,7 +20,8 @@ def denoise(unmixing: Unmixing, inst: Any) -> Any:
     noise = unmixing.channel_data(recording, np.arange(recording.n_times))
     noise -= inputs @ unmixing.person.mixing.T
     copy = inst if recording.inst is None else inst.copy()
-    return subtract(copy, recording, names, noise, np.eye(len(names)))
+    loadings = unmixing.person.sensors.as_recorded(recording, np.eye(len(names)))
+    return subtract(copy, recording, names, noise, loadings)
 
 
 def noise_variance(unmixing: Unmixing, surveys: Sequence[Survey]) -> np.ndarray:

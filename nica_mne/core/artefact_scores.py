@@ -12,7 +12,7 @@ _SMOOTHING, _BLINK = 0.048, 0.3
 _DEVIATIONS = 3
 # An ocular source follows the EOG's deflections this closely, and makes up this share of them.
 _FOLLOWS, _SHARE = 0.4, 0.08
-# Failing that, the best source needs the first correlation or, if it blinks itself, the second.
+# Failing that, a slow source needs the first correlation, and one that blinks the second.
 _STRONG, _WEAK = 0.6, 0.25
 
 
@@ -39,7 +39,8 @@ def ocular(sources: np.ndarray, eog: np.ndarray, sfreq: float) -> np.ndarray:
             power = sources[k] ** 2
             if power[_deflected(sources[k], sfreq)].sum() > power.sum() / 2:
                 return np.arange(len(found)) == k
-        found[sizes.argmax()] = sizes.max() >= _STRONG
+        best = sizes.argmax()
+        found[best] = sizes[best] >= _STRONG and slow[best].var() > sources[best].var() / 3
     return found
 
 

@@ -24,6 +24,11 @@ def mcc(
         A constant column correlates with nothing.
     method : "pearson" | "spearman"
         Spearman's correlation ignores monotone distortions of a component.
+
+    Returns
+    -------
+    mcc : float
+        From 0 to 1.
     """
     if method not in ("pearson", "spearman"):
         raise ValueError(f"method must be 'pearson' or 'spearman', got {method!r}.")
@@ -51,7 +56,13 @@ def amari_index(unmixing: np.ndarray, mixing: np.ndarray) -> float:
     Parameters
     ----------
     unmixing : ndarray, shape (n_sources, n_channels)
+        The estimated filters, such as ``model.filters_``.
     mixing : ndarray, shape (n_channels, n_sources)
+        The true mixing matrix.
+
+    Returns
+    -------
+    index : float
     """
     gain = np.abs(np.asarray(unmixing) @ np.asarray(mixing))
     n = len(gain)
@@ -73,9 +84,14 @@ def block_amari_index(
     Parameters
     ----------
     estimated, true : ndarray, shape (n_times, n_components)
+        The sources.
     subspaces, true_subspaces : list of list of int | int
         The columns of each subspace, as in ``PNLISA.subspaces_``, or one size for subspaces that
         lie side by side. By default the true ones are laid out as the estimated ones are.
+
+    Returns
+    -------
+    index : float
     """
     found, sources = (x - x.mean(axis=0) for x in _pair(estimated, true))
     rows = _membership(subspaces, found.shape[1])
@@ -94,7 +110,17 @@ def mutual_information_score(estimated: np.ndarray, true: np.ndarray) -> float:
 
     Unlike `mcc` it forgives any invertible distortion of a component, and goes on rising where
     correlations are all near 1. It is estimated from nearest neighbours among at most 5,000
-    samples, which caps it near 6.5. Shapes are as in `mcc`.
+    samples, which caps it near 6.5.
+
+    Parameters
+    ----------
+    estimated, true : ndarray, shape (n_times, n_components)
+        The sources. The widths may differ.
+
+    Returns
+    -------
+    information : float
+        In nats.
     """
     from sklearn.feature_selection import mutual_info_regression
 
@@ -123,6 +149,11 @@ def cross_derivative(
     step : float
         Of the finite differences, in standard deviations. Much narrower ones measure the
         roughness of a ReLU network more than its mixing.
+
+    Returns
+    -------
+    size : float
+        0 or more, without a unit.
     """
     sources = np.asarray(sources, dtype=np.float64)
     if sources.ndim != 2 or min(sources.shape) < 2 or not step > 0:

@@ -47,6 +47,7 @@ def make_report(
     Parameters
     ----------
     model : estimator
+        The fitted model.
     fit_on : Raw | Epochs | ndarray | list | None
         What it was fitted on. Each recording is listed with what it lost, and the first is read
         for the time courses.

@@ -12,7 +12,7 @@ from nica_mne.adapters import edf
 from nica_mne.adapters.channels import listed, pick_channels
 from nica_mne.adapters.marks import is_join
 from nica_mne.adapters.recordings import Recording
-from nica_mne.adapters.reduce import find_good
+from nica_mne.adapters.scan import find_good
 from nica_mne.core.arguments import check_positive
 from nica_mne.core.stretches import from_mask, indices, lengths, spread, tile
 from nica_mne.study.settings import Preparation, flag

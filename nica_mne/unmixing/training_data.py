@@ -105,12 +105,12 @@ def survey_alike(
         _rate(recording, arguments.sfreq)
         if not linear:
             refuse_evoked(recording)
-    first = [] if like else survey_people(people[:1], picks, linear, n_jobs)
+    first = [] if like else survey_people(people[:1], picks, linear, n_jobs, arguments.sfreq)
     like, others = like or first[0].sensors, people[len(first) :]
     for recording in (recording for own in others for recording in own):
         if like.conditions is not None and recording.info is not None:
             like.conditions.check(recording, like.types, linear, "the group has")
-    return first + survey_people(others, picks, linear, n_jobs)
+    return first + survey_people(others, picks, linear, n_jobs, arguments.sfreq)
 
 
 def _count(n_components: float | None, surveys: Sequence[Survey]) -> int | None:

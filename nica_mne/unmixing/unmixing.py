@@ -8,7 +8,7 @@ import numpy as np
 
 from nica_mne.adapters.channels import listed
 from nica_mne.adapters.recordings import Recording
-from nica_mne.adapters.reduce import find_good
+from nica_mne.adapters.scan import find_good
 from nica_mne.core.networks.demixers import Network
 from nica_mne.core.records import record
 from nica_mne.core.stretches import Stretches, from_lengths, indices, lengths
@@ -153,7 +153,7 @@ class Unmixing:
 
     def usable(self, *recordings: Recording) -> list[np.ndarray]:
         """Find each recording's stretches that a fit would learn from."""
-        good = [find_good(recording, self.match(recording)) for recording in recordings]
+        good = [find_good(r, self.match(r), self.sfreq, keep_bursts=False) for r in recordings]
         if not any(map(len, good)):
             raise ValueError("The data are too short: no sample is left outside BAD spans.")
         return good
@@ -180,7 +180,7 @@ class Unmixing:
         for p in self.people:
             m = len(p.sensors.names)
             shapes = p.filters.shape, p.mixing.shape, p.patterns.shape, p.sensors.mean.shape
-            if shapes != ((n_inputs, m), (m, n_inputs), (m, n), (m,)):
+            if shapes != ((n_inputs, m), (m, n_inputs), (m, n), (m,)) or len(p.sensors.types) != m:
                 raise ValueError("the sizes of its filters, maps and channels disagree")
         if self.demix(np.zeros((1, n_inputs))).shape != (1, n):
             raise ValueError("its network does not give its components")

@@ -8,7 +8,8 @@ from hypothesis import strategies as st
 
 import nica_mne as nica
 from nica_mne.adapters.recordings import Recording
-from nica_mne.adapters.reduce import find_good, survey
+from nica_mne.adapters.reduce import survey
+from nica_mne.adapters.scan import find_good
 from nica_mne.core.stretches import indices
 from tests.helpers import ESTIMATORS, assert_close, make, make_epochs, make_raw, with_data
 
@@ -32,6 +33,15 @@ def test_a_burst_is_left_out_as_if_it_were_marked(name):
     a, b = (make(name).fit(x) for x in (spoil(raw, [1200], 6, 1e3), marked))
     assert a.n_samples_ == 2900
     assert_close(a.transform(raw), b.transform(raw), 0.01)
+
+
+def test_a_burst_spoils_neither_an_array_nor_the_score():
+    raw = make_raw()
+    x = spoil(raw, [1200], 6, 1e3).get_data().T
+    model = nica.TCL(n_layers=1, sfreq=100, random_state=0).fit(x)
+    assert model.n_samples_ == 2900
+    marked = raw.set_annotations(mne.Annotations([12], [1], "BAD"))
+    assert model.score(x) == pytest.approx(model.score(marked), abs=1e-4)
 
 
 @given(

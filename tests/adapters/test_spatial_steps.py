@@ -184,6 +184,17 @@ def test_a_type_in_other_units_throughout_is_carried():
     assert_carried(tcl().fit(prepare(record(neuromag())[0])), neuromag(), prepare)
 
 
+def test_denoising_leaves_a_moved_head_where_it_is():
+    model = nica.IVAE(n_components=N_SOURCES, n_layers=1, max_steps=20, random_state=0)
+    moved = record(neuromag(), 15, 8, 1)[0]
+    x = moved.get_data("grad")
+    denoised = model.fit(record(neuromag())[0]).denoise(moved).get_data("grad")
+    assert (denoised - x).std() < 0.3 * x.std()
+    # What is left has the six sources' fields, and no more of the noise.
+    singular = np.linalg.svd(denoised - denoised.mean(axis=1, keepdims=True), compute_uv=False)
+    assert singular[N_SOURCES] < 1e-3 * singular[0]
+
+
 def test_sss_is_named_and_carried():
     plain = record(neuromag())[0]
     rest, (moved, _, s) = maxwell(plain), record(neuromag(), 15, 8, 1)

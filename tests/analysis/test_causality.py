@@ -92,3 +92,15 @@ def test_entropies_of_known_distributions():
     x = np.column_stack([rng.normal(size=20_000), rng.laplace(size=20_000), rng.random(20_000)])
     known = [np.log(2 * np.pi * np.e) / 2, 1 + np.log(2), 0]
     np.testing.assert_allclose(entropy(x), known, atol=0.03)
+
+
+@pytest.mark.parametrize("seed", [1, 2, 4])
+@pytest.mark.parametrize("effect_noise", [1, 0.02])
+def test_a_cause_that_is_measured_with_noise_leaves_the_pair_undecided(seed, effect_noise):
+    sim = simulate_causal_pair(1, random_state=seed)
+    cause, disturbance = sim.sources[:, sim.cause], sim.sources[:, 1 - sim.cause]
+    measured = cause + cause.std() * np.random.default_rng(seed).normal(size=len(cause))
+    pair = np.column_stack([measured, cause + effect_noise * disturbance])
+    result = nica.causal_direction(pair, **sim.params, n_layers=1, random_state=0)
+    assert result.violations
+    assert result.verdict("tests") is result.verdict("likelihood") is None
