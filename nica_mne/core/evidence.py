@@ -6,7 +6,6 @@ from scipy.special import stdtrit
 CLEARLY = 3.5
 """The standard errors by which a score must beat its surrogates'."""
 _N_CHUNKS = 30
-_FALSE_ALARMS = 5e-4
 
 
 def chunk_means(gains: np.ndarray) -> np.ndarray:
@@ -15,18 +14,18 @@ def chunk_means(gains: np.ndarray) -> np.ndarray:
     return np.array([chunk.mean(axis=0, dtype=float) for chunk in chunks])
 
 
-def stands_out(means: np.ndarray) -> bool:
+def stands_out(means: np.ndarray, level: float = 5e-4) -> bool:
     """Tell whether any column of `chunk_means`, or their mean, is clearly above zero.
 
-    One clear component is thus enough among many of noise, and so are many faint ones. The t-tests
-    are corrected for their number.
+    One clear component is thus enough among many of noise, and so are many faint ones. The mean
+    has a t-test at this ``level``, and the columns share another.
     """
     if len(means) < 2:
         return False
-    table = np.column_stack([means, means.mean(axis=1)])
+    table = np.column_stack([means.mean(axis=1), means])
+    levels = np.r_[level, np.full(means.shape[1], level / means.shape[1])]
     errors = table.std(axis=0, ddof=1) / np.sqrt(len(table))
-    least = stdtrit(len(table) - 1, 1 - _FALSE_ALARMS / table.shape[1])
-    return bool((table.mean(axis=0) > least * errors + 1e-9).any())
+    return bool((table.mean(axis=0) > stdtrit(len(table) - 1, 1 - levels) * errors + 1e-9).any())
 
 
 def unit_rows(x: np.ndarray) -> np.ndarray:

@@ -1,7 +1,7 @@
 """Data with one kind of structure removed and the rest kept. Time is the first axis."""
 
 import numpy as np
-from scipy import fft
+from scipy import fft, signal
 from scipy.ndimage import uniform_filter1d
 
 
@@ -33,6 +33,19 @@ def share_one_spectrum(x: np.ndarray, rng: np.random.Generator) -> np.ndarray:
     noise = rng.standard_normal((len(power), 2 * len(scale)), np.float32).view(np.complex64)
     noise *= np.sqrt(power.clip(0) * n / len(x) / 2, dtype=np.float32)[:, None]
     return fft.irfft(noise, n, axis=0)[: len(x)] @ (axes * scale).T.astype(x.dtype) + mean
+
+
+def colouring_filter(x: np.ndarray, n_taps: int = 1024) -> np.ndarray:
+    """Give a filter of unit gain that gives white noise the typical spectrum of the columns.
+
+    Pass columns of like variance. The filter has ``n_taps`` taps, or fewer if the data are short.
+    """
+    n_taps = min(n_taps, len(x))
+    power = np.mean(signal.welch(x[: 64 * n_taps], nperseg=n_taps, axis=0)[1], axis=1, dtype=float)
+    taps = fft.fftshift(fft.irfft(np.sqrt(power + 1e-30), n_taps)) * signal.get_window(
+        "hann", n_taps
+    )
+    return taps / np.linalg.norm(taps)
 
 
 def shuffle_times(x: np.ndarray, rng: np.random.Generator) -> np.ndarray:

@@ -107,7 +107,7 @@ class SegmentScales(SourceModel):
         # Rhythms carry a little of their power across the gap, and so do their surrogates.
         nulls = [self._own_changes(randomise_phases(sources, own)) for own in rng.spawn(3)]
         real = self._own_changes(sources)
-        return stands_out(real) and stands_out(real - np.mean(nulls, axis=0))
+        return stands_out(real) and stands_out(real - np.mean(nulls, axis=0), 3e-3)
 
     def obstacle(self, n_components: int) -> str | None:
         if len(self.segments) > n_components:
