@@ -10,9 +10,11 @@ from nica_mne.core.metrics import cross_correlations
 # In seconds: a smoothing that halves 4 Hz and leaves 1% of 10 Hz, and the width of a blink.
 _SMOOTHING, _BLINK = 0.048, 0.3
 _DEVIATIONS = 3
+# The least share of an ocular source's variance that outlasts the smoothing.
+_SLOW = 0.1
 # An ocular source follows the EOG's deflections this closely, and makes up this share of them.
 _FOLLOWS, _SHARE = 0.4, 0.08
-# Failing that, a slow source needs the first correlation, and one that blinks the second.
+# Failing that, the best source needs the first correlation, and one that blinks the second.
 _STRONG, _WEAK = 0.6, 0.25
 
 
@@ -30,18 +32,18 @@ def ocular(sources: np.ndarray, eog: np.ndarray, sfreq: float) -> np.ndarray:
     deflections = eog * _deflected(eog, sfreq)
     weights = np.linalg.lstsq(sources @ sources.T, sources @ eog)[0]
     shares = weights * (sources @ deflections) / max(deflections @ deflections, 1e-300)
-    found = (np.abs(correlations(sources, deflections)) >= _FOLLOWS) & (shares >= _SHARE)
-    if not found.any():
-        # In a noisy EOG no blink stands out, but it does in its own source.
-        slow = gaussian_filter1d(np.vstack([sources, eog]), _SMOOTHING * sfreq)
-        sizes = np.abs(correlations(slow[:-1], slow[-1]))
-        for k in np.argsort(-sizes)[: (sizes >= _WEAK).sum()]:
-            power = sources[k] ** 2
-            if power[_deflected(sources[k], sfreq)].sum() > power.sum() / 2:
-                return np.arange(len(found)) == k
-        best = sizes.argmax()
-        found[best] = sizes[best] >= _STRONG and slow[best].var() > sources[best].var() / 3
-    return found
+    slow = gaussian_filter1d(np.vstack([sources, eog]), _SMOOTHING * sfreq)
+    is_slow = slow[:-1].var(axis=1) > _SLOW * sources.var(axis=1)
+    found = is_slow & (np.abs(correlations(sources, deflections)) >= _FOLLOWS) & (shares >= _SHARE)
+    if found.any():
+        return found
+    # In a noisy EOG no blink stands out, but it does in its own source.
+    sizes = is_slow * np.abs(correlations(slow[:-1], slow[-1]))
+    for k in np.argsort(-sizes)[: (sizes >= _WEAK).sum()]:
+        power = sources[k] ** 2
+        if power[_deflected(sources[k], sfreq)].sum() > power.sum() / 2:
+            return np.arange(len(sizes)) == k
+    return sizes >= max(sizes.max(), _STRONG)
 
 
 def _deflected(signal: np.ndarray, sfreq: float) -> np.ndarray:

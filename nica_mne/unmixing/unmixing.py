@@ -182,6 +182,8 @@ class Unmixing:
             shapes = p.filters.shape, p.mixing.shape, p.patterns.shape, p.sensors.mean.shape
             if shapes != ((n_inputs, m), (m, n_inputs), (m, n), (m,)) or len(p.sensors.types) != m:
                 raise ValueError("the sizes of its filters, maps and channels disagree")
+            if not set(p.sensors.names) <= set(p.sensors.columns):
+                raise ValueError("its lists of channels disagree")
         if self.demix(np.zeros((1, n_inputs))).shape != (1, n):
             raise ValueError("its network does not give its components")
 
