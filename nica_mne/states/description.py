@@ -9,11 +9,12 @@ from nica_mne.adapters.channels import listed
 from nica_mne.adapters.layout import Layout
 from nica_mne.core.arguments import check_count, generator
 from nica_mne.states import events as event_related
-from nica_mne.states import flags, people, visits
+from nica_mne.states import flags, labels, people, visits
 from nica_mne.states.comparisons import compare_states
+from nica_mne.states.profiles import Profiles
 from nica_mne.states.runs import Run
-from nica_mne.states.signatures import Signature
-from nica_mne.states.spectra import Grid, group_spectra
+from nica_mne.states.spectra import Grid
+from nica_mne.viz import state_rows
 
 
 class States:
@@ -83,17 +84,10 @@ class States:
         self.summary = self.subject_table.groupby("state")[list(visits.MEASURES)].mean()
         self._occupancy = self.subject_table["occupancy"].fillna(0).to_numpy().reshape(-1, n_states)
 
-        wide, n = people.with_eog_and_ecg(layout, runs), len(layout.names)
-        own = people.spectra(runs, wide.names, n_states, grid)
-        spectra, shares = group_spectra(own, self._occupancy), self._occupancy.mean(axis=0)
-        self.subject_spectra, self.spectra = own[:, :, :n], spectra[:, :n]
-        artefacts = flags.artefact_flags(spectra, shares, self.freqs if self.sfreq else None, wide)
-        # One artefact in the average would make every other state look quiet.
-        clean = shares * [not found for found in artefacts]
-        self._usual = people.average_state(self.spectra, clean if clean.any() else shares)
-        self._signatures = [Signature.of(spectrum, self._usual) for spectrum in self.spectra]
-        peaks = [np.nan if s.peak is None else self.freqs[s.peak] for s in self._signatures]
-        both = zip(flags.rarity_flags(self.table, n_states), artefacts, strict=True)
+        self._profiles = found = Profiles.of(runs, layout, grid, self._occupancy)
+        self.subject_spectra, self.spectra = found.subject_spectra, found.spectra
+        peaks = [np.nan if s.peak is None else self.freqs[s.peak] for s in found.signatures]
+        both = zip(flags.rarity_flags(self.table, n_states), found.artefacts, strict=True)
         self.summary["peak_frequency"] = peaks
         self.summary["flags"] = [", ".join(a + b) for a, b in both]
 
@@ -113,8 +107,8 @@ class States:
         fmin, fmax : float | None
             The band's edges, in Hz. None is the edge of `freqs`.
         relative : bool
-            If True, give the change from the average over time, where 0.5 is 50% more power.
-            States that are flagged as artefacts are left out of that average.
+            If True, give the change from the same people's average over time, where 0.5 is 50%
+            more power. States that are flagged as artefacts are left out of that average.
 
         Returns
         -------
@@ -122,7 +116,8 @@ class States:
             In the channel's unit squared, unless ``relative``.
         """
         band = self._grid.band(fmin, fmax)
-        power = self._change(band) if relative else self.spectra[..., band].sum(2) * self._grid.step
+        power = self.spectra[..., band].sum(axis=2) * self._grid.step
+        power = self._profiles.ratio(band) - 1 if relative else power
         return pd.DataFrame(power, self.summary.index, self.ch_names)
 
     def coherence(
@@ -162,7 +157,7 @@ class States:
                 raise ValueError(f"subject must be among {listed(self.subjects)}, got {subject!r}.")
             runs = [run for run in runs if run.subject == subject]
             weights = weights[[self.subjects.index(subject)]]
-        names = [self.ch_names[row] for row in self._rows(picks)]
+        names = [self.ch_names[row] for row in self._channels(picks)]
         return people.coherence(runs, names, weights, self._grid.within(fmin, fmax), imaginary)
 
     def around_events(
@@ -244,11 +239,138 @@ class States:
             rng=generator(random_state),
         )
 
-    def _change(self, band: slice) -> np.ndarray:
-        usual = self._usual[:, band].sum(axis=1)
-        return self.spectra[..., band].sum(axis=2) / np.where(usual > 0, usual, np.nan) - 1
+    def plot(
+        self,
+        picks: Any = None,
+        *,
+        groups: Any = None,
+        fmin: float | None = None,
+        fmax: float | None = None,
+        ch_type: str | None = None,
+        show: bool = True,
+    ) -> Any:
+        """Draw a row for each state, with its map, its spectrum and its statistics.
 
-    def _rows(self, picks: Any) -> np.ndarray:
+        The map shows where power is above (red) or below (blue) its average over time, with the
+        largest change beside it. The spectrum is that of the tenth of the channels at which the
+        state differs most, with their average over time in grey. A dot is a person or, if there
+        is only one, a recording.
+
+        Parameters
+        ----------
+        picks : list of int | None
+            The states to draw. None takes all.
+        groups : dict | Series | list | None
+            Each person's group, as for `test`. It colours the dots.
+        fmin, fmax : float | None
+            The band of the maps, in Hz. If both are None, each state has the band around its peak.
+        ch_type : str | None
+            The channel type of the maps. None draws each type.
+        show : bool
+            Whether to show the figure.
+
+        Returns
+        -------
+        figure : matplotlib.figure.Figure
+        """
+        chosen = range(self.n_states) if picks is None else np.atleast_1d(picks).tolist()
+        if not chosen or not set(chosen) <= set(range(self.n_states)):
+            raise ValueError(f"picks must be states from 0 to {self.n_states - 1}, got {picks!r}.")
+        dots = (self.subject_table if len(self.subjects) > 1 else self.table).copy()
+        own = [0] * len(self.subjects)
+        if groups is not None:
+            own = labels.of_people("groups", groups, [run.subject for run in self._runs])
+        group = dots["subject"].map(dict(zip(self.subjects, own, strict=True)))
+        dots["group"] = pd.Categorical(group, labels.levels("groups", own))
+        band = None if fmin is None and fmax is None else self._grid.band(fmin, fmax)
+        channels = self._channels(ch_type)
+        rows = [self._row(int(state), band, channels, dots) for state in chosen]
+        return state_rows.plot_rows(rows, self._layout.take(channels), self.freqs, self.sfreq, show)
+
+    def plot_events(
+        self,
+        events: Any = None,
+        event_id: Any = None,
+        tmin: float | None = None,
+        tmax: float | None = None,
+        *,
+        show: bool = True,
+    ) -> Any:
+        """Draw `around_events`: the mean over people, shaded by its standard error.
+
+        Parameters
+        ----------
+        events : ndarray, shape (n_events, 3) | list of ndarray | None
+            MNE's events, an array for each recording. None takes the recordings' own.
+        event_id : dict | list of str | None
+            The events to use: their names, or a dict from name to code. None takes all.
+        tmin, tmax : float | None
+            The window, in seconds from the event. None is the edge of the epochs, or -1 and 3 s.
+        show : bool
+            Whether to show the figure.
+
+        Returns
+        -------
+        figure : matplotlib.figure.Figure
+        """
+        table = self.around_events(events, event_id, tmin, tmax)
+        return state_rows.plot_events(table, self.sfreq, show)
+
+    def plot_coherence(
+        self,
+        fmin: float | None = None,
+        fmax: float | None = None,
+        *,
+        picks: Any = None,
+        imaginary: bool = False,
+        show: bool = True,
+    ) -> Any:
+        """Draw how each state's `coherence` differs from the average over states.
+
+        Parameters
+        ----------
+        fmin, fmax : float | None
+            The band's edges, in Hz. None is the edge of `freqs`.
+        picks : str | list of str | None
+            A channel type, or names among `ch_names` in the order wanted. None takes all.
+        imaginary : bool
+            If True, use the imaginary part alone.
+        show : bool
+            Whether to show the figure.
+
+        Returns
+        -------
+        figure : matplotlib.figure.Figure
+        """
+        values = self.coherence(fmin, fmax, picks=picks, imaginary=imaginary)
+        shares = self._occupancy.mean(axis=0)
+        clean = shares * self._profiles.clean
+        change = values - people.average_state(values, clean if clean.any() else shares)
+        low, high = self._grid.within(fmin, fmax).freqs[[0, -1]]
+        title = (
+            f"{'Imaginary coherence' if imaginary else 'Coherence'} at {low:.3g} to {high:.3g} "
+            f"{'Hz' if self.sfreq else 'cycles a sample'}, less its average over states"
+        )
+        names = [self.ch_names[row] for row in self._channels(picks)]
+        return state_rows.plot_coherence(change, names, title, show)
+
+    def _row(
+        self, state: int, band: slice | None, channels: np.ndarray, dots: pd.DataFrame
+    ) -> state_rows.Row:
+        signature, summary = self._profiles.signatures[state], self.summary.loc[state]
+        band = band or signature.band
+        return state_rows.Row(
+            state,
+            summary["flags"],
+            (self.freqs[band][0], self.freqs[band][-1]),
+            10 * np.ma.log10(self._profiles.ratio(band)[state, channels]).filled(np.nan),
+            signature.own,
+            signature.usual,
+            summary["peak_frequency"],
+            dots[dots["state"] == state],
+        )
+
+    def _channels(self, picks: Any) -> np.ndarray:
         if picks is None:
             return np.arange(len(self.ch_names))
         if isinstance(picks, str) and picks in self._layout.kinds:

@@ -10,7 +10,7 @@ _OF_TWO, _OF_MANY = 0.95, 0.8
 _UNUSED = 0.01
 # Times the power of the typical state: a clear rise, and a change that no rhythm makes everywhere.
 _RISE, _EXTREME = 3, 25
-_SENSORS, _LEAST_SENSORS = ("eeg", "mag", "grad"), 8
+_SENSORS, _LEAST_SENSORS, _DENSE = ("eeg", "mag", "grad"), 8, 48
 _SLOW, _FAST, _MAINS = 5, 25, (50, 60)
 _FRONT = 0.6
 
@@ -35,24 +35,18 @@ def rarity_flags(table: pd.DataFrame, n_states: int) -> list[list[str]]:
 
 
 def artefact_flags(
-    spectra: np.ndarray, occupancy: np.ndarray, hertz: np.ndarray | None, layout: Layout
+    spectra: np.ndarray, typical: np.ndarray, hertz: np.ndarray | None, layout: Layout
 ) -> list[list[str]]:
     """Flag the states whose (n_states, n_channels, n_freqs) spectra look like an artefact.
 
-    The channels include EOG and ECG where there are some. ``hertz`` is None without a rate.
+    ``typical`` holds, in the same shape, what each is compared with. The channels include EOG and
+    ECG where there are some. ``hertz`` is None without a rate.
     """
-    visited = occupancy > 0
-    known = np.isfinite(spectra[visited]).all(axis=2).mean(axis=0) > 0.5
-    spectra, layout = spectra[:, known], layout.take(np.flatnonzero(known))
-    # The median state, as an artefact would dominate the mean.
-    weights = np.broadcast_to(occupancy[visited, None, None], spectra[visited].shape)
-    filled = np.where(np.isnan(spectra), np.nanmedian(spectra, axis=0), spectra)
-    typical = np.quantile(filled[visited], 0.5, axis=0, weights=weights, method="inverted_cdf")
-    typical = np.maximum(typical, np.finfo(float).tiny)
-    return [
-        _artefacts(own, typical, hertz, layout) if seen and known.any() else []
-        for own, seen in zip(filled, visited, strict=True)
-    ]
+    flags = []
+    for own, usual in zip(spectra, typical, strict=True):
+        known = np.flatnonzero(np.isfinite(own).all(axis=1) & (usual > 0).all(axis=1))
+        flags.append(_artefacts(own[known], usual[known], hertz, layout.take(known)))
+    return flags
 
 
 def _artefacts(
@@ -70,15 +64,16 @@ def _artefacts(
         found.append("very large signals")
     if level < 1 / _EXTREME:
         found.append("nearly flat signals")
-    second, first = np.flatnonzero(sensors)[np.argsort(overall[sensors])][[-2 % sensors.sum(), -1]]
-    if sensors.sum() >= _LEAST_SENSORS and overall[first] > 2 * _RISE * max(1, overall[second]):
-        found.append(f"noise in channel {layout.names[first]}")
+    slow = np.zeros(own.shape[1], bool) if hertz is None else hertz <= _SLOW
+    rises = [overall, rise(slow)] if slow.any() else [overall]
+    if lone := sorted({row for change in rises for row in _lone(change, np.flatnonzero(sensors))}):
+        found.append(f"noise in {' and '.join(layout.names[row] for row in lone)}")
     if (overall[types == "ecg"] > _RISE * max(1, level)).any():
         found.append("heartbeat")
     if hertz is None:
         return found
-    if (slow := hertz <= _SLOW).any():
-        change, front = rise(slow), sensors & (layout.positions[:, 1] > _FRONT)
+    if slow.any():
+        change, front = rises[1], sensors & (layout.positions[:, 1] > _FRONT)
         eyes = np.r_[change[types == "eog"], np.sort(change[front])[-2:-1]]
         behind = change[sensors & ~(layout.positions[:, 1] > 0)]
         if (eyes > _RISE * max(1, np.median(behind) if len(behind) else level)).any():
@@ -94,3 +89,11 @@ def _artefacts(
     if at_mains and profile.max() > _RISE * max(1, np.median(profile)):
         found.append("line noise")
     return found
+
+
+def _lone(rise: np.ndarray, sensors: np.ndarray) -> np.ndarray:
+    """Find a sensor that rises by itself; among many, where a source shows in several, two."""
+    if len(sensors) < _LEAST_SENSORS:
+        return sensors[:0]
+    most, factor = (2, _RISE) if len(sensors) >= _DENSE else (1, 2 * _RISE)
+    return sensors[rise[sensors] > factor * max(1, np.sort(rise[sensors])[-1 - most])]

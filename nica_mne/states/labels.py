@@ -15,12 +15,7 @@ def of_people(name: str, given: Any, subjects: Sequence[Any]) -> list[Any]:
     """Give each person's value, or None if it is missing. ``subjects`` names each recording's."""
     people = list(dict.fromkeys(subjects))
     if isinstance(given, pd.Series) and _is_numbered(given):
-        if people != list(range(len(people))) and not all(isinstance(p, str) for p in people):
-            raise ValueError(
-                f"The index of {name} is 0, 1, 2 and so on, which may count rows or name "
-                "subjects. Pass table.set_index('subject')[column], or a list."
-            )
-        given = given.tolist()
+        given = _by_row(name, given, people)
     if isinstance(given, Mapping | pd.Series):
         pairs = list(given.items())
     elif len(values := _as_list(name, given)) in (len(people), len(subjects)):
@@ -82,6 +77,19 @@ def numbers(name: str, values: Sequence[Any]) -> np.ndarray:
 def _is_numbered(series: pd.Series) -> bool:
     """Tell an index that pandas made up, perhaps since sorted or filtered, from one of subjects."""
     return series.index.name is None and series.index.dtype.kind == "i" and 0 in series.index
+
+
+def _by_row(name: str, series: pd.Series, people: list[Any]) -> Any:
+    """Read a numbered Series as a list, unless its numbers could name other people."""
+    keys = list(map(_key, people))
+    if keys == list(map(str, range(len(keys)))):
+        return series.sort_index().tolist() if series.index.max() == len(series) - 1 else series
+    if any(key.isdigit() for key in keys):
+        raise ValueError(
+            f"The index of {name} is 0, 1, 2 and so on, which may count rows or name subjects. "
+            "Pass table.set_index('subject')[column], or a list."
+        )
+    return series.tolist()
 
 
 def _as_list(name: str, given: Any) -> list[Any]:

@@ -45,8 +45,8 @@ def coherence(
 
 
 def average_state(spectra: np.ndarray, shares: np.ndarray) -> np.ndarray:
-    """Average (n_states, n_channels, n_freqs) spectra by each state's share of the time."""
-    return weighted_mean(iter(spectra[:, None]), shares[:, None])[0]
+    """Average (n_states, n_channels, .) values by each state's share of the time."""
+    return weighted_mean(spectra[:, None], shares[:, None])[0]
 
 
 def _by_person(

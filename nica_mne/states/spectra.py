@@ -5,7 +5,7 @@ zero before the Fourier transform. So a visit counts however short it is, and no
 from its neighbours. The price is that visits of T seconds blur a peak over about 1 / T Hz.
 """
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -115,25 +115,12 @@ def person_coherence(
     return coherence
 
 
-def weighted_mean(values: Iterator[np.ndarray], weights: np.ndarray) -> np.ndarray:
+def weighted_mean(values: Iterable[np.ndarray], weights: np.ndarray) -> np.ndarray:
     """Average people's (n_states, ., .) values by (n_people, n_states) weights, skipping NaN."""
     sums, totals = np.zeros(1), np.zeros(1)
     for own, weight in zip(values, weights[:, :, None, None], strict=True):
         sums, totals = sums + np.nan_to_num(own) * weight, totals + np.isfinite(own) * weight
     return sums / np.where(totals > 0, totals, np.nan)
-
-
-def group_spectra(spectra: np.ndarray, occupancy: np.ndarray) -> np.ndarray:
-    """Average (n_people, n_states, n_channels, n_freqs) spectra over people.
-
-    Each person's channels are first brought to the group's level. Otherwise a state would look
-    strong just because people with large signals spend more time in it.
-    """
-    logs = np.ma.log(np.ma.masked_invalid(spectra.sum(axis=3, dtype=float)))
-    levels = np.ma.average(logs, 1, np.broadcast_to(occupancy[..., None], logs.shape))
-    gains = np.ma.exp(levels.mean(axis=0) - levels).filled(np.nan)
-    levelled = (own * gain[:, None] for own, gain in zip(spectra, gains, strict=True))
-    return weighted_mean(levelled, occupancy)
 
 
 def _coefficients(
