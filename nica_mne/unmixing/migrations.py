@@ -41,6 +41,7 @@ def _to_version_3(body: Document) -> None:
         network = {name.replace("bends", "activations"): x for name, x in network.items()}
     if body["estimator"] == "TCL":
         del params["shrinkage"]
+    if body["estimator"] in ("TCL", "GCL", "IVAE"):
         params["bands"] = state["bands_"] = None
     if shrunk := bool(state.pop("n_shrunk_", 0)):
         state["notes_"].append(_SHRUNK)

@@ -68,6 +68,8 @@ def read(
     try:
         body = json.loads(document, object_hook=lambda value: _with_array(value, arrays))
         name = str(body["estimator"])
+        if arrays:
+            raise ValueError(f"nothing refers to its array {next(iter(arrays))!r}")
     except MALFORMED as error:
         raise malformed(path, error) from error
     # Importing an estimator also makes its networks known.
@@ -141,7 +143,7 @@ def _encode(value: Any, path: str, arrays: dict[str, np.ndarray]) -> Any:
 
 
 def _with_array(value: dict[str, Any], arrays: dict[str, np.ndarray]) -> Any:
-    return arrays[value["name"]] if value.get("$type") == "array" else value
+    return arrays.pop(value["name"]) if value.get("$type") == "array" else value
 
 
 def _build(value: Any) -> Any:
@@ -156,6 +158,8 @@ def _build(value: Any) -> Any:
             return members
         case "slice":
             return slice(*members["bounds"])
+    if untyped := [key for key, item in members.items() if isinstance(item, dict)]:
+        raise TypeError(f"its {untyped[0]!r} has no type")
     return NETWORKS[kind](members) if kind in NETWORKS else RECORDS[kind](**members)
 
 
