@@ -6,10 +6,12 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
+from scipy.signal import fftconvolve
 
 from nica_mne.adapters.recordings import Recording
 from nica_mne.adapters.reduce import Survey, reduce
 from nica_mne.core.stretches import Stretches
+from nica_mne.core.surrogates import colouring_filter
 from nica_mne.core.whitening import peak_signs, principal_axes
 
 _LEAST_SHARED = 0.5
@@ -73,9 +75,10 @@ class Group:
 
     @contextmanager
     def gaps_filled(self, stretches: Stretches, rng: np.random.Generator) -> Iterator[None]:
-        """For a while, put white noise in the directions that a person lacks, as a bad channel's.
+        """For a while, put noise in the directions that a person lacks, as a bad channel's.
 
         Left silent, they would tell who it is, which a method would take for changing variance.
+        The noise has the person's own spectrum, or a method would take it for a source.
         The noise is drawn again to take it out, since a copy would double the memory.
         """
         gaps = []
@@ -83,13 +86,15 @@ class Group:
             presence = entry @ found.covariance @ entry.T
             lacking, directions = np.linalg.eigh(np.eye(len(entry)) - presence)
             if len(noise := (directions * np.sqrt(lacking.clip(0)))[:, lacking > 0.01].T):
-                gaps.append((stretches.of_person(person).data, noise, rng.integers(2**63)))
+                part = stretches.of_person(person).data
+                gaps.append((part, noise, colouring_filter(part), rng.integers(2**63)))
 
         def add(sign: int) -> None:
-            for part, noise, seed in gaps:
+            for part, noise, taps, seed in gaps:
                 own = np.random.default_rng(seed)
                 for chunk in np.array_split(part, 1 + len(part) // 8192):
-                    chunk += own.normal(size=(len(chunk), len(noise))) @ (sign * noise)
+                    white = own.normal(size=(len(chunk) + len(taps) - 1, len(noise)))
+                    chunk += fftconvolve(white, taps[:, None], "valid", axes=0) @ (sign * noise)
 
         add(1)
         yield

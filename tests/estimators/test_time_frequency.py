@@ -175,3 +175,11 @@ def test_bands_separate_what_two_classes_leave_open(estimator):
     )
     assert nica.mcc(with_bands, true) > 0.99
     assert nica.mcc(without, true) < 0.95
+
+
+def test_a_persons_bad_channel_is_not_taken_for_a_source():
+    rng = np.random.default_rng(0)
+    raws = [as_raw(mixed(rng.normal(size=(6000, 6)))).filter(1, 20) for _ in range(3)]
+    raws[0].info["bads"] = ["2"]
+    with pytest.warns(nica.NothingFoundWarning):
+        assert linear().fit(raws, subjects=range(3)).bands_ is None
