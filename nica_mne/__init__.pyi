@@ -28,6 +28,7 @@ from .estimators.hmm_nica import HMMNICA as HMMNICA
 from .estimators.iia import IIA as IIA
 from .estimators.ivae import IVAE as IVAE
 from .estimators.linear_ica import LinearICA as LinearICA
+from .estimators.linear_ica import from_mne as from_mne
 from .estimators.nonlinear import NothingFoundWarning as NothingFoundWarning
 from .estimators.pcl import PCL as PCL
 from .estimators.pnl_isa import PNLISA as PNLISA

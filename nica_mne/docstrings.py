@@ -22,6 +22,9 @@ sfreq : float | None
 max_samples : int | None
     The most samples to learn from; beyond it, blocks are taken evenly from everyone. None is
     the greatest of 2**19 samples, 2**28 whitened values and a minute a person.
+max_iter : int | "auto"
+    The most iterations of picard, fastica, infomax and sobi in `LinearICA`; "auto" is 500. The
+    other methods run until they converge, and only take it so that MNE's call fits them.
 random_state : int | numpy.random.Generator | None
     The seed. The same seed gives the same result on one CPU set-up.
 n_jobs : int | None
@@ -35,6 +38,10 @@ rank_ : int
     The rank of the training data.
 n_samples_ : int
     The number of samples that were learnt from.
+n_iter_ : int
+    The iterations of picard or fastica; 1 for the methods that do not count them.
+selection_ : Selection
+    The arguments of `fit` that chose channels and samples. `add_subject` uses them too.
 labels_ : dict
     The components that the ``find_bads`` methods last found, by kind, such as "eog".
 notes_ : list of str
@@ -105,6 +112,29 @@ subjects : list of str | list of int | None
 checkpoint : path-like | None
     A file in which training keeps its progress. The same call then takes up where a killed one
     stopped, with the same result, and removes the file at the end.
+""",
+    "selection": """
+picks : str | list | slice | None
+    The channels of this fit, in place of the estimator's ``picks``.
+start, stop : int | float | None
+    The part of each continuous recording to learn from: an int is a sample, and a float a time
+    in seconds.
+decim : int | None
+    Search for the sources at this fraction of the sampling rate, which is quicker. Methods that
+    use time low-pass the data first. The model keeps the full rate. `TCL`, `PCL` and `LinearICA`
+    do so; the others use every sample, and `summary` says that they did.
+reject, flat : dict | None
+    The greatest and least peak-to-peak amplitude for each type among the picked channels, as
+    ``dict(eeg=200e-6)``. A window or epoch beyond them becomes a gap, like a BAD span.
+tstep : float
+    The length of those windows, in seconds.
+reject_by_annotation : bool
+    Whether spans annotated as BAD are left out.
+""",
+    "mne_options": """
+**options
+    Other options of MNE's figure, such as ``cmap``, are taken and have no effect. For that figure,
+    call this method on the ICA that `to_mne` gives.
 """,
     "aux": """
 aux : None | str | list of str | Annotations | ndarray | list

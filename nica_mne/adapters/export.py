@@ -22,10 +22,10 @@ def to_array(recording: Recording, values: np.ndarray) -> np.ndarray:
     return values.reshape(recording.n_epochs, recording.epoch_length, -1).transpose(0, 2, 1)
 
 
-def to_mne(recording: Recording, sources: np.ndarray) -> Any:
+def to_mne(recording: Recording, sources: np.ndarray, names: list[str] | None = None) -> Any:
     """Wrap sources in a Raw, Epochs or Evoked like the recording's own."""
     inst = recording.inst
-    template = mne.create_info(source_names(sources.shape[1]), inst.info["sfreq"], "misc")
+    template = mne.create_info(names or source_names(sources.shape[1]), inst.info["sfreq"], "misc")
     # The filter band has no public setter, but the constructor takes it.
     info = mne.Info({**template, **{key: inst.info[key] for key in ("highpass", "lowpass")}})
     info.set_meas_date(date := fif_date(inst.info))
@@ -54,6 +54,19 @@ def to_mne(recording: Recording, sources: np.ndarray) -> Any:
     if inst.annotations is not None:
         epochs.set_annotations(_without_channels(inst.annotations, date), verbose="error")
     return epochs
+
+
+def with_channels(sources: Any, recording: Recording, names: list[str]) -> Any:
+    """Put some of a recording's channels after the sources that `to_mne` wrapped."""
+    if missing := [name for name in names if name not in recording.names]:
+        raise ValueError(f"add_channels must name channels of inst, got {missing}.")
+    rows = recording.rows(names)
+    others = to_mne(recording, recording.read(rows, 0, recording.n_times).T, names)
+    for channel, row in zip(others.info["chs"], rows, strict=True):
+        channel.update(
+            {key: recording.info["chs"][row][key] for key in ("kind", "coil_type", "unit")}
+        )
+    return sources.add_channels([others])
 
 
 def to_annotations(recording: Recording, labels: np.ndarray, word: str) -> mne.Annotations:

@@ -149,6 +149,11 @@ class Recording:
                 good[start:stop] &= not is_bad(description)
         return good, np.array(cuts)
 
+    def joins(self) -> np.ndarray:
+        """Give the samples before which time is broken, whatever BAD annotations say."""
+        marks = [start for start, _, description in self.notes() if is_join(description)]
+        return np.array([*range(0, self.n_times, self.epoch_length), *marks])
+
     def notes(self) -> Iterator[tuple[int, int, str]]:
         """Yield each annotation's start and stop on the timeline, and its text."""
         for offset, onset, end, description in self._annotations():

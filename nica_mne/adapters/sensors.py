@@ -45,6 +45,8 @@ class Sensors:
     projectors : Projectors | None
     head : Head | None
         The head position to which all MEG is carried.
+    as_stored : bool
+        Whether pending projectors stay unapplied, as they do for an ICA that MNE fitted.
 
     Notes
     -----
@@ -62,29 +64,35 @@ class Sensors:
     sss: str | None = None
     projectors: Projectors | None = None
     head: Head | None = None
+    as_stored: bool = False
 
     def match(self, recording: Recording, linear: bool, owner: str) -> list[str]:
         """Name the recording's channels that correspond, or refuse it with the reason."""
         if not linear:
             refuse_evoked(recording)
-        names = self._names_in(recording, owner)
+        names = self.good_names(recording, owner)
         if (info := recording.info) is not None:
-            if bad := [name for name in names if name in info["bads"]]:
-                raise ValueError(
-                    f"The model needs channels that are marked bad here: {listed(bad)}. "
-                    "Mark them bad before fitting too, or interpolate them."
-                )
             if self.conditions is not None:
                 self.conditions.check(recording, channel_types(recording, names), linear, _FIT)
             if self.sss is not None:
                 check_sss(info, self.types, self.sss, _FIT)
-            self._projection(recording, names)
+            self.projection(recording, names)
             self._carrier.placement(recording)
         if self.sizes is None:
             sizes, leeway = np.tile(self.scale, (len(LAGS), 1)), _SCALE_LEEWAY
         else:
             sizes, leeway = self.sizes, 1
         check_units(recording, names, self.types, sizes, f"that {_FIT}", leeway)
+        return names
+
+    def good_names(self, recording: Recording, owner: str) -> list[str]:
+        """Name the recording's channels that correspond, refusing any that is missing or bad."""
+        names, bads = self._names_in(recording, owner), (recording.info or {}).get("bads", ())
+        if bads and (bad := [name for name in names if name in bads]):
+            raise ValueError(
+                f"The model needs channels that are marked bad here: {listed(bad)}. "
+                "Mark them bad before fitting too, or interpolate them."
+            )
         return names
 
     def as_recorded(self, recording: Recording, loadings: np.ndarray) -> np.ndarray:
@@ -99,7 +107,7 @@ class Sensors:
     def _latest(self) -> list[Any]:
         return [None]
 
-    def _projection(
+    def projection(
         self, recording: Recording, names: Sequence[str]
     ) -> tuple[np.ndarray, np.ndarray | None]:
         """Check the recording's projectors and give its `projection`, once for a whole stream."""
@@ -110,7 +118,8 @@ class Sensors:
         if (latest := self._latest[0]) is None or latest[0] != key:
             if info is not None and self.projectors is not None:
                 self.projectors.check(info, names)
-            self._latest[0] = latest = key, recording.projection(names)
+            found = (recording.rows(names), None) if self.as_stored else recording.projection(names)
+            self._latest[0] = latest = key, found
         return latest[1]
 
     def _names_in(self, recording: Recording, owner: str) -> list[str]:
@@ -135,6 +144,13 @@ class Sensors:
         position = dict(zip(self.columns, recording.names, strict=True))
         return [position[name] for name in self.names]
 
+    def filters_for(
+        self, recording: Recording, projector: np.ndarray | None, filters: np.ndarray
+    ) -> np.ndarray:
+        """Give filters that do the same to the rows of `projection`, as they were recorded."""
+        matrix = self._carrier.to_fit(recording, filters)
+        return matrix if projector is None else matrix @ projector
+
     def project(
         self, recording: Recording, names: Sequence[str], filters: np.ndarray
     ) -> Iterator[tuple[slice, np.ndarray]]:
@@ -143,9 +159,8 @@ class Sensors:
         Here ``x`` has its projectors applied, and is carried to the fit's head position.
         Values inside BAD spans may be anything; what is not finite there comes out as zero.
         """
-        rows, projector = self._projection(recording, names)
-        matrix = self._carrier.to_fit(recording, filters)
-        matrix = matrix if projector is None else matrix @ projector
+        rows, projector = self.projection(recording, names)
+        matrix = self.filters_for(recording, projector, filters)
         offset, good = filters @ self.mean, recording.annotated[0]
         for start, stop in recording.spans(len(rows)):
             x = recording.read(rows, start, stop)

@@ -13,20 +13,26 @@ _BLOCK = 16
 
 
 def subtract(
-    inst: Any, recording: Recording, names: Sequence[str], signals: np.ndarray, loadings: np.ndarray
+    inst: Any,
+    recording: Recording,
+    names: Sequence[str],
+    signals: np.ndarray,
+    loadings: np.ndarray,
+    as_stored: bool = False,
 ) -> Any:
     """Subtract ``signals @ loadings.T`` from these channels of an MNE object, all at once.
 
-    The loadings describe the channels with projectors applied. Pending ones stay pending, and
-    give the right data when they are applied. An array is left as it is, and a copy given.
+    The loadings describe the channels with projectors applied, unless ``as_stored``. Pending ones
+    stay pending, and give the right data when they are applied. An array is left as it is, and a
+    copy given.
     """
     if recording.inst is None:
         x = recording.read(np.arange(len(recording.names)), 0, recording.n_times).T.copy()
         x[:, recording.rows(names)] -= signals @ loadings.T
         return to_array(recording, x)
     _, projector = recording.projection(names)
-    if projector is not None:
-        loadings = np.linalg.pinv(projector[:, : len(names)], 1e-4, hermitian=True) @ loadings
+    if projector is not None and not as_stored:
+        loadings = before_projection(projector, loadings)
     signals = signals.reshape(-1, recording.epoch_length, signals.shape[1]).transpose(0, 2, 1)
     if (window := _baseline(inst)) is not None:
         signals = signals - signals[..., window].mean(axis=-1, keepdims=True)
@@ -42,6 +48,11 @@ def subtract(
             inst.load_data()
     # MNE hands over a copy and then writes it back, so a failure leaves the data as they were.
     return inst.apply_function(cleaned, recording.rows(names), channel_wise=False)
+
+
+def before_projection(projector: np.ndarray, loadings: np.ndarray) -> np.ndarray:
+    """Give the fields on a model's own channels that `Recording.projection` takes to these."""
+    return np.linalg.pinv(projector[:, : len(projector)], 1e-4, hermitian=True) @ loadings
 
 
 def _baseline(inst: Any) -> np.ndarray | None:

@@ -33,7 +33,7 @@ def remove(
     signals[: span.start] = signals[span.stop :] = 0
     _report_removal(components, recording, unmixing.person, names)
     loadings = unmixing.person.sensors.as_recorded(recording, loadings)
-    return subtract(inst, recording, names, signals, loadings)
+    return subtract(inst, recording, names, signals, loadings, unmixing.person.sensors.as_stored)
 
 
 def explained_by(

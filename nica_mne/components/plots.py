@@ -6,6 +6,7 @@ from typing import Any
 import mne
 import numpy as np
 
+from nica_mne.adapters.channels import listed, pick_channels
 from nica_mne.adapters.events import event_averages
 from nica_mne.adapters.export import source_names
 from nica_mne.adapters.lists import one_recording
@@ -121,6 +122,8 @@ def plot_properties(
     unmixing: Unmixing, recording: Recording, picks: Any, excluded: list[int], axes: Any, show: bool
 ) -> list[Any]:
     """Draw a figure for each component: maps, spectrum, power over time and average."""
+    if not component_numbers(unmixing.n_components, "picks", picks, [0]):
+        return []
     picks = _picks(unmixing, picks, 5)
     if axes is not None and len(picks) > 1:
         raise ValueError("axes can hold one component only: pass one in picks.")
@@ -150,6 +153,7 @@ def plot_scores(
     n_components: int,
     scores: Any,
     excluded: list[int],
+    labels: str | list[str] | None,
     axhline: Any,
     title: str,
     axes: Any,
@@ -159,15 +163,21 @@ def plot_scores(
     if (scores := np.atleast_2d(scores)).shape[1:] != (n_components,):
         raise ValueError(f"scores must hold one value for each of {n_components} components.")
     levels = [] if axhline is None else np.atleast_1d(axhline).tolist()
-    return viz.plot_scores(scores, excluded, levels, title, axes, show)
+    names = np.atleast_1d("Score" if labels is None else labels).tolist()
+    if len(names) not in (1, len(scores)):
+        raise ValueError(f"labels must name each of the {len(scores)} rows of scores.")
+    return viz.plot_scores(
+        scores, excluded, names * (len(scores) // len(names)), levels, title, axes, show
+    )
 
 
 def plot_overlay(
     unmixing: Unmixing,
     recording: Recording,
     removed: list[int],
+    picks: Any,
     seconds: tuple[float | None, float | None],
-    title: str,
+    title: str | None,
     axes: Any,
     show: bool,
 ) -> Any:
@@ -177,7 +187,16 @@ def plot_overlay(
     signals, loadings = explained_by(unmixing, recording, removed)
     after = before - signals[shown.span] @ loadings.T
     layout = component_maps(unmixing).layout
-    return viz.plot_overlay(shown, before, after, layout, title, axes, show)
+    names = unmixing.match(recording)
+    rows = np.flatnonzero(
+        np.isin(names, names if picks is None else pick_channels([recording], picks))
+    )
+    if not len(rows):
+        raise ValueError(f"picks={picks!r} holds none of the model's channels: {listed(names)}.")
+    title = "Before and after cleaning" if title is None else title
+    return viz.plot_overlay(
+        shown, before[:, rows], after[:, rows], layout.take(rows), title, axes, show
+    )
 
 
 def timeline(

@@ -1,8 +1,11 @@
 """The interface that every estimator has: the scikit-learn contract, and thin methods."""
 
+from collections.abc import Mapping
+from copy import deepcopy
 from dataclasses import dataclass, field, replace
 from os import PathLike
-from typing import TYPE_CHECKING, Any, Self
+from types import MappingProxyType
+from typing import TYPE_CHECKING, Any, ClassVar, Literal, Self, cast
 
 import mne
 import numpy as np
@@ -11,22 +14,24 @@ from sklearn.base import BaseEstimator, TransformerMixin
 from sklearn.exceptions import NotFittedError
 from sklearn.utils import Tags
 
-from nica_mne.adapters.export import source_names, to_array, to_mne
+from nica_mne.adapters.export import source_names, to_array, to_mne, with_channels
 from nica_mne.adapters.group import by_subject
 from nica_mne.adapters.lists import join_outputs, one_recording
-from nica_mne.adapters.recordings import as_recordings, is_several
+from nica_mne.adapters.recordings import Recording, as_recordings, is_several
 from nica_mne.components import cleaning, table
 from nica_mne.components.maps import component_maps
-from nica_mne.components.selection import component_numbers
+from nica_mne.components.selection import component_numbers, sample_span
 from nica_mne.core.arguments import check_count, check_positive, generator
 from nica_mne.core.models.base import SourceModel
 from nica_mne.core.stretches import Stretches
 from nica_mne.core.threads import one_thread
 from nica_mne.docstrings import fill_doc
-from nica_mne.estimators import figures, registry, searches
+from nica_mne.estimators import exports, figures, registry, searches
 from nica_mne.estimators.checkpoints import CheckpointFile
 from nica_mne.estimators.containers import in_container
+from nica_mne.estimators.decimation import demix_decimated
 from nica_mne.estimators.refits import split_half_reliability
+from nica_mne.estimators.selection import Selection, refuse_picks_as_y
 from nica_mne.unmixing import model_file, seen
 from nica_mne.unmixing.fitting import Solution, add_person, build
 from nica_mne.unmixing.training_data import TrainingData, survey_alike
@@ -49,15 +54,21 @@ class BaseICA(TransformerMixin, BaseEstimator, auto_wrap_output_keys=None):  # t
     %(base_attributes)s
     """
 
-    n_components: int | float | None = None
+    n_components: int | float | None = field(default=None, kw_only=False)
     picks: Any = None
     sfreq: float | None = None
     max_samples: int | None = None
+    max_iter: int | Literal["auto"] = "auto"
     random_state: Any = None
     n_jobs: int | None = None
     verbose: bool | str | int | None = None
 
     _container = None
+    # What `demix_decimated` may do to the method's data; None if it needs every sample.
+    _decimation: ClassVar[Any] = None
+    # By subject, the info and the source space's subject of the first recording. They can identify
+    # a person, so no model file holds them.
+    _origins = cast(Mapping[Any, Any], MappingProxyType({}))
     if TYPE_CHECKING:
         # The dataclass must not see these, or they would become arguments.
         _unmixing: Unmixing = field(init=False)
@@ -70,6 +81,15 @@ class BaseICA(TransformerMixin, BaseEstimator, auto_wrap_output_keys=None):  # t
         *,
         subjects: Any = None,
         checkpoint: str | PathLike[str] | None = None,
+        picks: Any = None,
+        start: float | None = None,
+        stop: float | None = None,
+        decim: int | None = None,
+        reject: dict[str, float] | None = None,
+        flat: dict[str, float] | None = None,
+        tstep: float = 2.0,
+        reject_by_annotation: bool = True,
+        verbose: bool | str | int | None = None,
     ) -> Self:
         """Learn the sources of one person's recordings, or of a group's.
 
@@ -81,12 +101,15 @@ class BaseICA(TransformerMixin, BaseEstimator, auto_wrap_output_keys=None):  # t
         %(y)s
         %(subjects)s
         %(checkpoint)s
+        %(selection)s
+        %(verbose)s
 
         Returns
         -------
         self : estimator
         """
-        return self._fit_copy(X, subjects, checkpoint)
+        selection = Selection(picks, start, stop, decim, reject, flat, tstep, reject_by_annotation)
+        return self._fit_copy(X, y, subjects, checkpoint, selection, verbose)
 
     def fit_transform(self, X: Any, y: Any = None, *, subjects: Any = None, **params: Any) -> Any:
         """Fit, and give the sources of the same data.
@@ -127,10 +150,22 @@ class BaseICA(TransformerMixin, BaseEstimator, auto_wrap_output_keys=None):  # t
         ((subject, _),) = by_subject([X], [subject]).items()
         if subject in self.subjects_:
             raise ValueError(f"The model already knows subject {subject!r}: use another label.")
+        selection = replace(self.selection_, start=None, stop=None)
         with mne.use_log_level(self.verbose), one_thread():
-            (found,) = survey_alike([as_recordings(X)], self, self._unmixing.people[0].sensors)
+            arguments, recordings = self._select(X, selection)
+            (found,) = survey_alike([recordings], arguments, self._unmixing.people[0].sensors)
             self._unmixing = add_person(self._unmixing, found, subject)
+        self._origins = {**self._origins, subject: _origin(recordings[0])}
         return self
+
+    def copy(self) -> Self:
+        """Give an independent copy, with the fit.
+
+        Returns
+        -------
+        model : estimator
+        """
+        return deepcopy(self)
 
     def summary(self) -> str:
         """Say what was fitted, what was kept, and whether it found anything.
@@ -160,12 +195,16 @@ class BaseICA(TransformerMixin, BaseEstimator, auto_wrap_output_keys=None):  # t
         Parameters
         ----------
         fname : path-like
-            The file, usually ending in ".safetensors".
+            The file, usually ending in ".safetensors". A name that ends in "-ica.fif" gives MNE's
+            file of `to_mne` instead, which holds the recording's measurement info.
         overwrite : bool
             Whether to replace a file that exists.
         subject_labels : bool
             If False, the file numbers a group's people from 0, in the order of ``subjects_``.
         """
+        if str(fname).endswith(exports.ICA_ENDINGS):
+            self.to_mne().save(fname, overwrite=overwrite)
+            return
         state = self._fitted_state()
         if self.subjects_ is not None and not subject_labels:
             state["_unmixing"] = replace(self._unmixing, subjects=list(range(len(self.subjects_))))
@@ -192,13 +231,24 @@ class BaseICA(TransformerMixin, BaseEstimator, auto_wrap_output_keys=None):  # t
         arrays = [to_array(r, unmixing.sources(r)) for r in as_recordings(X)]
         return in_container(join_outputs(arrays, is_several(X)), X, self._container)
 
-    def get_sources(self, inst: Any, *, subject: Any = None) -> Any:
+    def get_sources(
+        self,
+        inst: Any,
+        add_channels: list[str] | None = None,
+        start: float | None = None,
+        stop: float | None = None,
+        *,
+        subject: Any = None,
+    ) -> Any:
         """Give the sources as an MNE object on the same time base, with the same events.
 
         Parameters
         ----------
         inst : Raw | Epochs | Evoked | list
             A recording, or several.
+        add_channels : list of str | None
+            Channels of ``inst`` to put after the sources, such as an EOG or the triggers.
+        %(start_stop)s
         %(subject)s
 
         Returns
@@ -207,11 +257,18 @@ class BaseICA(TransformerMixin, BaseEstimator, auto_wrap_output_keys=None):  # t
             Its channels are ICA000, ICA001 and so on.
         """
         if is_several(inst):
-            return [self.get_sources(item, subject=subject) for item in inst]
+            return [
+                self.get_sources(item, add_channels, start, stop, subject=subject) for item in inst
+            ]
         recording = one_recording(inst)
         if recording.inst is None:
             raise TypeError("get_sources takes Raw or Epochs. For an array, use transform.")
-        return to_mne(recording, self.unmixing_.of(subject).sources(recording))
+        span = sample_span(recording, recording.info["sfreq"], start, stop)
+        sources = to_mne(recording, self.unmixing_.of(subject).sources(recording))
+        sources = with_channels(sources, recording, add_channels) if add_channels else sources
+        if (start, stop) == (None, None):
+            return sources
+        return sources.crop(sources.times[span.start], sources.times[span.stop - 1])
 
     def inverse_transform(self, X: Any, *, subject: Any = None) -> np.ndarray:
         """Take sources back to channels. To clean data, use `apply`, which keeps all else.
@@ -284,6 +341,9 @@ class BaseICA(TransformerMixin, BaseEstimator, auto_wrap_output_keys=None):  # t
         """
         return component_maps(self.unmixing_.of(subject), inst).maps
 
+    to_mne = exports.to_mne
+    get_evoked_maps = exports.get_evoked_maps
+
     def describe_components(self, *, inst: Any = None, subject: Any = None) -> pd.DataFrame:
         """Tabulate the components and, given data, how far to trust each.
 
@@ -325,9 +385,11 @@ class BaseICA(TransformerMixin, BaseEstimator, auto_wrap_output_keys=None):  # t
         inst: Any,
         include: Any = None,
         exclude: Any = None,
-        *,
+        n_pca_components: None = None,
         start: float | None = None,
         stop: float | None = None,
+        *,
+        on_baseline: str = "reapply",
         subject: Any = None,
         verbose: bool | str | int | None = None,
     ) -> Any:
@@ -343,7 +405,11 @@ class BaseICA(TransformerMixin, BaseEstimator, auto_wrap_output_keys=None):  # t
             If given, remove all components but these, whatever ``exclude`` says.
         exclude : list of int | None
             Components to remove, besides those in the attribute ``exclude``.
+        n_pca_components : None
+            MNE's way to lower the rank too. Any other value is refused.
         %(start_stop)s
+        on_baseline : str
+            Ignored: baseline-corrected data always stay so.
         %(subject)s
         %(verbose)s
 
@@ -352,7 +418,7 @@ class BaseICA(TransformerMixin, BaseEstimator, auto_wrap_output_keys=None):  # t
         inst : Raw | Epochs | Evoked | ndarray
             The same object, loaded if need be. For an array, a cleaned copy.
         """
-        removed = self._removed(include, exclude)
+        removed = self._removed(include, exclude, n_pca_components)
         with mne.use_log_level(verbose):
             return cleaning.remove(self.unmixing_.of(subject), inst, removed, start, stop)
 
@@ -433,6 +499,25 @@ class BaseICA(TransformerMixin, BaseEstimator, auto_wrap_output_keys=None):  # t
         return list(self.unmixing_.channels)
 
     @property
+    def ch_names(self) -> list[str] | None:
+        """As in MNE's ICA: ``ch_names_``, and None before a fit."""
+        return self.ch_names_ if self.__sklearn_is_fitted__() else None
+
+    @property
+    def info(self) -> mne.Info | None:
+        """The measurement info of the channels used; None before a fit, and for arrays.
+
+        In a group it is the first person's. After `nica_mne.read_nica` it holds no participant
+        details, date or head shape, and its electrodes lie on a standard sphere.
+        """
+        return exports.model_info(self)
+
+    @property
+    def _ica_names(self) -> list[str]:
+        """What MNE's ``corrmap`` reads for the titles of its figure."""
+        return source_names(self.n_components_)
+
+    @property
     def n_features_in_(self) -> int:
         """The number of channels that an array must have."""
         return len(self.unmixing_.people[0].sensors.columns)
@@ -464,6 +549,7 @@ class BaseICA(TransformerMixin, BaseEstimator, auto_wrap_output_keys=None):  # t
         """Refuse wrong arguments, without reading any data. `fit` begins with this."""
         if not (isinstance(self.n_components, float) and 0 < self.n_components < 1):
             check_count("n_components", self.n_components, 1, None)
+        check_count("max_iter", self.max_iter, 1, "auto")
         check_count("max_samples", self.max_samples, 2, None)
         if self.n_jobs is not None and not check_count("n_jobs", self.n_jobs, -(2**16)):
             raise ValueError("n_jobs must not be 0.")
@@ -539,17 +625,33 @@ class BaseICA(TransformerMixin, BaseEstimator, auto_wrap_output_keys=None):  # t
         super().__init_subclass__(**{"auto_wrap_output_keys": None, **options})
         registry.register(cls)
 
-    def _fit_copy(self, X: Any, subjects: Any, checkpoint: Any, aux: Any = None) -> Self:
-        """Fit a copy and take over its fit, so that a failure leaves an earlier one whole."""
+    def _select(self, X: Any, selection: Selection) -> tuple[Self, list[Recording]]:
+        """Give an unfitted copy with the selection's picks, and the recordings as it cuts them."""
         fresh = type(self)(**self.get_params(deep=False))
+        fresh.picks = self.picks if selection.picks is None else selection.picks
         fresh.check_params()
+        return fresh, selection.views(as_recordings(X), fresh.picks, self.sfreq)
+
+    def _fit_copy(
+        self,
+        X: Any,
+        y: Any,
+        subjects: Any,
+        checkpoint: Any,
+        selection: Selection,
+        verbose: Any,
+        aux: Any = None,
+    ) -> Self:
+        """Fit a copy and take over its fit, so that a failure leaves an earlier one whole."""
+        refuse_picks_as_y(X, y)
         rng, progress = generator(self.random_state), None
         if checkpoint is not None:
             progress = CheckpointFile(checkpoint, self.random_state, rng)
             rng = generator(progress.seed)
-        with mne.use_log_level(self.verbose), one_thread():
-            data = TrainingData.read(as_recordings(X), subjects, fresh, rng)
-            fresh._fit(replace(data, aux=aux, checkpoint=progress))
+        with mne.use_log_level(self.verbose if verbose is None else verbose), one_thread():
+            fresh, recordings = self._select(X, selection)
+            data = TrainingData.read(recordings, subjects, fresh, rng)
+            fresh._fit(replace(data, aux=aux, checkpoint=progress), selection)
             mne.utils.logger.info(fresh.summary())
         if progress is not None:
             progress.close(finished=not fresh.interrupted_)
@@ -557,19 +659,41 @@ class BaseICA(TransformerMixin, BaseEstimator, auto_wrap_output_keys=None):  # t
             delattr(self, name)
         for name, value in fresh._fitted_state().items():
             setattr(self, name, value)
+        people = zip(data.subjects or [None], data.group.surveys, strict=True)
+        self._origins = {subject: _origin(found.recordings[0]) for subject, found in people}
         return self
 
-    def _fit(self, data: TrainingData) -> None:
-        self.rank_, self.n_samples_ = data.group.rank, data.group.n_samples
+    def _start_fit(self, rank: int, n_samples: int, selection: Selection) -> None:
+        """Set the fitted attributes that every model has."""
+        self.rank_, self.n_samples_, self.n_iter_, self.selection_ = rank, n_samples, 1, selection
         self.notes_: list[str] = []
         self.labels_: dict[str, list[int]] = {}
         self.preparation_: dict[str, Any] | None = None
         self.interrupted_, self._exclude = False, []
+
+    def _fit(self, data: TrainingData, selection: Selection) -> None:
+        self._start_fit(data.group.rank, data.group.n_samples, selection)
         with data.group.gaps_filled(data.stretches, data.rng):
-            solution = self._demix(data)
+            solution = self._demix_decimated(data) or self._demix(data)
         self._unmixing, sources = build(type(self).__name__, data, solution, self.always_linear())
         if solution.describe is not None:
             solution.describe(sources)
+
+    def _demix_decimated(self, data: TrainingData) -> Solution | None:
+        """Obey ``decim`` or, where that would spoil the model, note why and give None."""
+        if (factor := self.selection_.decim or 1) == 1:
+            return None
+        reason = "this model needs every sample"
+        if self._decimation is not None and getattr(self, "embedding", None) is None:
+            try:
+                found, self.n_samples_ = demix_decimated(
+                    self._demix, data, factor, self._decimation
+                )
+                return found
+            except ValueError as error:
+                reason = str(error).rstrip(".")
+        self.notes_ = [f"decim={factor} was not used: {reason}."]
+        return None
 
     def _fitted_state(self) -> dict[str, Any]:
         """Give what a model file holds besides the arguments."""
@@ -579,11 +703,20 @@ class BaseICA(TransformerMixin, BaseEstimator, auto_wrap_output_keys=None):  # t
     def _numbers(self, name: str, values: Any, default: Any = ()) -> list[int]:
         return component_numbers(self.n_components_, name, values, default)
 
-    def _removed(self, include: Any, exclude: Any) -> list[int]:
+    def _removed(self, include: Any, exclude: Any, n_pca_components: Any = None) -> list[int]:
+        if n_pca_components is not None:
+            raise ValueError(
+                "n_pca_components must be None: only the excluded components are removed, and all "
+                "else stays. To lower the rank, use to_mne().apply."
+            )
         removed = self._numbers("exclude", self.exclude) + self._numbers("exclude", exclude)
         if kept := self._numbers("include", include):
             return [k for k in range(self.n_components_) if k not in kept]
         return sorted(set(removed))
+
+
+def _origin(recording: Recording) -> tuple[mne.Info | None, str | None]:
+    return recording.info and recording.info.copy(), None
 
 
 def _is_fitted_name(name: str) -> bool:

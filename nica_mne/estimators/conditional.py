@@ -14,6 +14,7 @@ from nica_mne.core.stretches import indices
 from nica_mne.core.threads import one_thread
 from nica_mne.docstrings import fill_doc
 from nica_mne.estimators.base import BaseICA
+from nica_mne.estimators.selection import Selection
 from nica_mne.unmixing.training_data import TrainingData
 
 
@@ -26,6 +27,8 @@ def fit(
     aux: Any = None,
     subjects: Any = None,
     checkpoint: str | PathLike[str] | None = None,
+    verbose: bool | str | int | None = None,
+    **selection: Any,
 ) -> Any:
     """Learn the sources of ``X`` from their dependence on ``aux``.
 
@@ -36,6 +39,8 @@ def fit(
     %(aux)s
     %(subjects)s
     %(checkpoint)s
+    %(verbose)s
+    %(selection)s
 
     Returns
     -------
@@ -43,7 +48,7 @@ def fit(
     """
     if self.segment_length is not None and not is_time(aux):
         raise ValueError("segment_length is for time as aux: leave out one of the two.")
-    return self._fit_copy(X, subjects, checkpoint, aux)
+    return self._fit_copy(X, y, subjects, checkpoint, Selection(**selection), verbose, aux)
 
 
 @fill_doc

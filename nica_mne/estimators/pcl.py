@@ -52,6 +52,8 @@ class PCL(NonlinearICA):
     lags: float | Sequence[float] | None = None
     refine: bool | Literal["auto"] = "auto"
 
+    _decimation = "filter"
+
     def _demix(self, data: TrainingData) -> Solution:
         lags = plan_lags(data.stretches, check_durations("lags", self.lags))
         model = Autoregression(data.stretches, lags)

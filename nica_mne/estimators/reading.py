@@ -3,6 +3,10 @@
 from os import PathLike
 from typing import Any
 
+import mne
+
+from nica_mne.estimators.exports import ICA_ENDINGS
+from nica_mne.estimators.linear_ica import from_mne
 from nica_mne.estimators.registry import find_saved
 from nica_mne.unmixing import model_file
 
@@ -13,7 +17,7 @@ def read_nica(fname: str | PathLike[str], estimator: type | None = None) -> Any:
     Parameters
     ----------
     fname : path-like
-        The model file.
+        The model file. One of MNE's, whose name ends in "-ica.fif", goes through `from_mne`.
     estimator : class | None
         Your own subclass, if the model is one. None finds it by its name among the classes that
         your program has defined.
@@ -23,6 +27,8 @@ def read_nica(fname: str | PathLike[str], estimator: type | None = None) -> Any:
     model : estimator
         Fitted. It runs on the CPU, wherever it was trained.
     """
+    if str(fname).endswith(ICA_ENDINGS):
+        return from_mne(mne.preprocessing.read_ica(fname))
     kind, params, state = model_file.read(fname, lambda name: estimator or find_saved(name))
     try:
         model = kind(**params)

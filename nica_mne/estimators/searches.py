@@ -23,6 +23,7 @@ def score_sources(
     l_freq: float | None = None,
     h_freq: float | None = None,
     reject_by_annotation: bool = True,
+    verbose: bool | str | int | None = None,
     *,
     subject: Any = None,
 ) -> np.ndarray:
@@ -39,6 +40,7 @@ def score_sources(
     %(start_stop)s
     %(band)s
     %(reject_by_annotation)s
+    %(verbose)s
     %(subject)s
 
     Returns
@@ -47,7 +49,8 @@ def score_sources(
     """
     window = Window(start, stop, l_freq, h_freq, reject_by_annotation)
     unmixing = self.unmixing_.of(subject)
-    return artefacts.score_sources(unmixing, one_recording(inst), target, score_func, window)
+    with mne.use_log_level(verbose):
+        return artefacts.score_sources(unmixing, one_recording(inst), target, score_func, window)
 
 
 @fill_doc
@@ -62,6 +65,7 @@ def find_bads_eog(
     h_freq: float | None = 10,
     reject_by_annotation: bool = True,
     measure: Measure = "zscore",
+    verbose: bool | str | int | None = None,
     *,
     subject: Any = None,
 ) -> tuple[list[int], Any]:
@@ -80,6 +84,7 @@ def find_bads_eog(
     %(band)s
     %(reject_by_annotation)s
     %(measure)s
+    %(verbose)s
     %(subject)s
 
     Returns
@@ -90,9 +95,10 @@ def find_bads_eog(
         Each component's correlation with the channel; a list for several channels.
     """
     window = Window(start, stop, l_freq, h_freq, reject_by_annotation)
-    self.labels_["eog"], scores = artefacts.find_eog(
-        self.unmixing_.of(subject), one_recording(inst), ch_name, threshold, measure, window
-    )
+    with mne.use_log_level(verbose):
+        self.labels_["eog"], scores = artefacts.find_eog(
+            self.unmixing_.of(subject), one_recording(inst), ch_name, threshold, measure, window
+        )
     return list(self.labels_["eog"]), scores
 
 
@@ -109,6 +115,7 @@ def find_bads_ecg(
     method: Literal["auto", "ctps", "correlation"] = "auto",
     reject_by_annotation: bool = True,
     measure: Measure = "zscore",
+    verbose: bool | str | int | None = None,
     *,
     subject: Any = None,
 ) -> tuple[list[int], Any]:
@@ -129,6 +136,7 @@ def find_bads_ecg(
         each of Epochs for one beat. "auto" is "ctps" for a Raw, else "correlation".
     %(reject_by_annotation)s
     %(measure)s
+    %(verbose)s
     %(subject)s
 
     Returns
@@ -140,9 +148,10 @@ def find_bads_ecg(
     """
     window = Window(start, stop, l_freq, h_freq, reject_by_annotation)
     unmixing, recording = self.unmixing_.of(subject), one_recording(inst)
-    self.labels_["ecg"], scores = artefacts.find_ecg(
-        unmixing, recording, ch_name, threshold, method, measure, window
-    )
+    with mne.use_log_level(verbose):
+        self.labels_["ecg"], scores = artefacts.find_ecg(
+            unmixing, recording, ch_name, threshold, method, measure, window
+        )
     return list(self.labels_["ecg"]), scores
 
 

@@ -63,6 +63,8 @@ class TCL(NonlinearICA):
     bands: Literal["auto"] | Sequence[float] | None = "auto"
     refine: bool | Literal["auto"] = "auto"
 
+    _decimation = "filter"
+
     def check_params(self) -> None:
         super().check_params()
         check_bands(self.bands)

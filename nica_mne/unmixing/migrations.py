@@ -47,6 +47,7 @@ def _to_version_3(body: Document) -> None:
         state["notes_"].append(_SHRUNK)
         warnings.warn(_SHRUNK, stacklevel=4)
     state.setdefault("notes_", [])
+    state.update(n_iter_=1, selection_={"$type": "Selection"})
     people, marks = state.pop("_people"), state.pop("_marks", [])
     unmixing = state["_unmixing"] = {
         "$type": "Unmixing",

@@ -9,7 +9,7 @@ from nica_mne.adapters.channels import on_channels
 from nica_mne.adapters.sensors import Sensors
 from nica_mne.core.network_summary import NetworkSummary
 from nica_mne.core.records import record
-from nica_mne.unmixing.seen import Seen, SeenExactly
+from nica_mne.unmixing.seen import Seen, SeenExactly, Unrecorded
 
 
 @record
@@ -42,7 +42,7 @@ class Person:
     patterns: np.ndarray
     variances: np.ndarray
     positions: np.ndarray
-    seen: Seen | SeenExactly
+    seen: Seen | SeenExactly | Unrecorded
     summary: NetworkSummary | None = None
 
     @property

@@ -110,6 +110,18 @@ class SeenExactly:
         return len(x) > 2 * self.rank and len(principal_axes(x.T @ x)[0]) < self.rank
 
 
+@record
+@dataclass(frozen=True, eq=False)
+class Unrecorded:
+    """Stands for `Seen` where the training data are unknown, so that any data count as seen."""
+
+    filters: np.ndarray
+    has_aux = False
+
+    def find(self, *_: Any) -> None:
+        """Say that it cannot tell."""
+
+
 def remember(found: Survey, entry: np.ndarray, white: Stretches, aux: np.ndarray | None) -> Seen:
     """Note a person's training samples.
 

@@ -99,6 +99,7 @@ def plot_properties(
 def plot_scores(
     scores: np.ndarray,
     excluded: Sequence[int],
+    names: Sequence[str],
     levels: Sequence[float],
     title: str,
     axes: Any,
@@ -107,11 +108,12 @@ def plot_scores(
     """Draw a bar for each component, in a panel for each row of ``scores``."""
     panels = begin(axes, (7, 0.75 + 2 * len(scores)), n_rows=len(scores))
     numbers = np.arange(scores.shape[1])
-    for ax, row in zip(exactly(panels, len(scores), "one a row of scores"), scores, strict=True):
+    panels = exactly(panels, len(scores), "one a row of scores")
+    for ax, row, name in zip(panels, scores, names, strict=True):
         ax.bar(numbers, row, color=np.where(np.isin(numbers, excluded), EXCLUDED, "0.6"))
         for level in levels:
             ax.axhline(level, color="0.3", linestyle="--")
-        ax.set(xlabel="Component", ylabel="Score", xticks=numbers[:: 1 + len(numbers) // 25])
+        ax.set(xlabel="Component", ylabel=plain(name), xticks=numbers[:: 1 + len(numbers) // 25])
     panels[0].set_title(plain(title))
     return end(panels[0], show)
 
