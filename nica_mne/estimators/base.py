@@ -1,11 +1,9 @@
 """The interface that every estimator has: the scikit-learn contract, and thin methods."""
 
-from collections.abc import Mapping
 from copy import deepcopy
 from dataclasses import dataclass, field, replace
 from os import PathLike
-from types import MappingProxyType
-from typing import TYPE_CHECKING, Any, ClassVar, Literal, Self, cast
+from typing import TYPE_CHECKING, Any, ClassVar, Literal, Self
 
 import mne
 import numpy as np
@@ -66,13 +64,12 @@ class BaseICA(TransformerMixin, BaseEstimator, auto_wrap_output_keys=None):  # t
     _container = None
     # What `demix_decimated` may do to the method's data; None if it needs every sample.
     _decimation: ClassVar[Any] = None
-    # By subject, the info and the source space's subject of the first recording. They can identify
-    # a person, so no model file holds them.
-    _origins = cast(Mapping[Any, Any], MappingProxyType({}))
     if TYPE_CHECKING:
         # The dataclass must not see these, or they would become arguments.
         _unmixing: Unmixing = field(init=False)
         _exclude: list[int] = field(init=False)
+        # By subject, the first recording's info. It can identify a person, and is never saved.
+        _infos: dict[Any, mne.Info | None] = field(init=False)
 
     def fit(
         self,
@@ -155,7 +152,7 @@ class BaseICA(TransformerMixin, BaseEstimator, auto_wrap_output_keys=None):  # t
             arguments, recordings = self._select(X, selection)
             (found,) = survey_alike([recordings], arguments, self._unmixing.people[0].sensors)
             self._unmixing = add_person(self._unmixing, found, subject)
-        self._origins = {**self._origins, subject: _origin(recordings[0])}
+        self._infos = {**self._infos, subject: deepcopy(recordings[0].info)}
         return self
 
     def copy(self) -> Self:
@@ -660,7 +657,7 @@ class BaseICA(TransformerMixin, BaseEstimator, auto_wrap_output_keys=None):  # t
         for name, value in fresh._fitted_state().items():
             setattr(self, name, value)
         people = zip(data.subjects or [None], data.group.surveys, strict=True)
-        self._origins = {subject: _origin(found.recordings[0]) for subject, found in people}
+        self._infos = {subject: deepcopy(found.recordings[0].info) for subject, found in people}
         return self
 
     def _start_fit(self, rank: int, n_samples: int, selection: Selection) -> None:
@@ -713,10 +710,6 @@ class BaseICA(TransformerMixin, BaseEstimator, auto_wrap_output_keys=None):  # t
         if kept := self._numbers("include", include):
             return [k for k in range(self.n_components_) if k not in kept]
         return sorted(set(removed))
-
-
-def _origin(recording: Recording) -> tuple[mne.Info | None, str | None]:
-    return recording.info and recording.info.copy(), None
 
 
 def _is_fitted_name(name: str) -> bool:

@@ -86,7 +86,7 @@ def _measured(self: Any, given: Any, subject: Any) -> mne.Info | None:
     if given is None:
         own = self.unmixing_.of(subject)
         _ = own.person
-        return self._origins.get(own.subjects and own.subjects[0], (None,))[0]
+        return self._infos.get(own.subjects and own.subjects[0])
     if (info := info_of(given)) is None:
         raise TypeError(f"info must be an Info, Raw or Epochs, got {type(given).__name__}.")
     return info

@@ -139,7 +139,7 @@ def from_mne(ica: Any) -> LinearICA:
     model = LinearICA(int(ica.n_components_), picks=list(ica.ch_names), method=method)
     model._unmixing, rank = unmixing_of(ica, type(model).__name__)
     model._start_fit(rank, int(getattr(ica, "n_samples_", None) or 0), Selection())
-    model._origins = {None: (ica.info.copy(), None)}
+    model._infos = {None: ica.info.copy()}
     model.n_iter_ = int(getattr(ica, "n_iter_", None) or 1)
     model.notes_.append(f"It was taken over from MNE's ICA ({ica.method}).")
     model.exclude, model.labels_ = ica.exclude, deepcopy(ica.labels_)

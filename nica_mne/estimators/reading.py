@@ -32,7 +32,7 @@ def read_nica(fname: str | PathLike[str], estimator: type | None = None) -> Any:
     kind, params, state = model_file.read(fname, lambda name: estimator or find_saved(name))
     try:
         model = kind(**params)
-        vars(model).update(state)
+        vars(model).update(state, _infos={})
         model.summary()
         model.exclude = model.exclude
         model.unmixing_.check_shapes()
