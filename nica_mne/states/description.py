@@ -87,9 +87,12 @@ class States:
         self._profiles = found = Profiles.of(runs, layout, grid, self._occupancy)
         self.subject_spectra, self.spectra = found.subject_spectra, found.spectra
         peaks = [np.nan if s.peak is None else self.freqs[s.peak] for s in found.signatures]
-        both = zip(flags.rarity_flags(self.table, n_states), found.artefacts, strict=True)
+        rare = flags.rarity_flags(self.table, n_states)
+        doubts = zip(
+            rare, found.artefacts, flags.pulse_flags(runs, n_states, self.sfreq), strict=True
+        )
         self.summary["peak_frequency"] = peaks
-        self.summary["flags"] = [", ".join(a + b) for a, b in both]
+        self.summary["flags"] = [", ".join(a + b + c) for a, b, c in doubts]
 
     def __repr__(self) -> str:
         return (

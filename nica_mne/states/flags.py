@@ -1,9 +1,14 @@
 """Reasons to doubt that a state is a state of the brain which people share."""
 
+from collections.abc import Sequence
+
 import numpy as np
 import pandas as pd
+from scipy.signal import correlate
 
 from nica_mne.adapters.layout import Layout
+from nica_mne.core.stretches import from_mask, lengths
+from nica_mne.states.runs import Run
 
 # The share of a state that one recording or person must hold: among two, and among more.
 _OF_TWO, _OF_MANY = 0.95, 0.8
@@ -13,6 +18,8 @@ _RISE, _EXTREME = 3, 25
 _SENSORS, _LEAST_SENSORS, _DENSE = ("eeg", "mag", "grad"), 8, 48
 _SLOW, _FAST, _MAINS = 5, 25, (50, 60)
 _FRONT = 0.6
+# The seconds between beats, and how far a state's autocorrelation must come back up there.
+_BEAT, _RECURRENCE, _LEAST_BEATS, _MOST_BEATS = (0.5, 1.5), 0.15, 15, 100
 
 
 def rarity_flags(table: pd.DataFrame, n_states: int) -> list[list[str]]:
@@ -34,6 +41,25 @@ def rarity_flags(table: pd.DataFrame, n_states: int) -> list[list[str]]:
     return flags
 
 
+def pulse_flags(runs: Sequence[Run], n_states: int, sfreq: float | None) -> list[list[str]]:
+    """Flag the states that, for most of their time, come back at the pace of a heart.
+
+    This needs no ECG. Each recording is judged by the start of its longest stretch.
+    """
+    first, last = (round(seconds * (sfreq or 0)) for seconds in _BEAT)
+    regular, total = np.zeros((2, n_states))
+    for run in runs:
+        if first < 10 or not len(run.good):
+            continue
+        start, stop = run.good[lengths(run.good).argmax()]
+        part = run.sequence[start:stop][: _MOST_BEATS * last]
+        for state in range(n_states):
+            on = part == state
+            total[state] += on.mean()
+            regular[state] += on.mean() * _recurs(on, first, last)
+    return [["as regular as a heartbeat"] * bool(found) for found in regular > total / 2]
+
+
 def artefact_flags(
     spectra: np.ndarray, typical: np.ndarray, hertz: np.ndarray | None, layout: Layout
 ) -> list[list[str]]:
@@ -47,6 +73,18 @@ def artefact_flags(
         known = np.flatnonzero(np.isfinite(own).all(axis=1) & (usual > 0).all(axis=1))
         flags.append(_artefacts(own[known], usual[known], hertz, layout.take(known)))
     return flags
+
+
+def _recurs(on: np.ndarray, first: int, last: int) -> bool:
+    """Tell whether the autocorrelation of a mask has a clear peak between two lags."""
+    visits, x = lengths(from_mask(on)), on - on.mean()
+    if len(visits) < _LEAST_BEATS or len(on) < _LEAST_BEATS * 2 * first:
+        return False
+    r = correlate(x, x, method="fft")[len(x) - 1 :][:last] / (x @ x)
+    peak = (r - np.maximum(0, np.minimum.accumulate(r)))[first:].max()
+    # By Bartlett's formula, the lags before the peak give its standard error.
+    error = np.sqrt((2 * (r[:first] ** 2).sum() - 1) / len(x))
+    return bool(peak > max(_RECURRENCE, 4 * error))
 
 
 def _artefacts(

@@ -56,13 +56,20 @@ class Profiles:
         shares = np.where((occupancy @ clean)[:, None] > 0, occupancy * clean, occupancy)
         usual = over_people(map(people.average_state, own, shares))
         spectra, usual = spectra[:, :n], usual[:, :n]
-        signatures = list(map(Signature.of, spectra, usual))
+        counts = np.sum([_count_windows(run, grid, len(spectra)) for run in runs], axis=0)
+        signatures = list(map(Signature.of, spectra, usual, counts))
         return cls(own[:, :, :n], spectra, usual, artefacts, clean, signatures)
 
     def ratio(self, band: slice) -> np.ndarray:
         """Give the power in a band over the usual power, shape (n_states, n_channels)."""
         usual = self.usual[..., band].sum(axis=2)
         return self.spectra[..., band].sum(axis=2) / np.where(usual > 0, usual, np.nan)
+
+
+def _count_windows(run: Run, grid: Grid, n_states: int) -> list[int]:
+    """Give about how many spectral windows hold some of each state."""
+    edges = np.arange(0, len(run.sequence), grid.length)
+    return [np.logical_or.reduceat(run.sequence == k, edges).sum() for k in range(n_states)]
 
 
 def _gains(spectra: np.ndarray, occupancy: np.ndarray) -> np.ndarray:
@@ -77,6 +84,6 @@ def _gains(spectra: np.ndarray, occupancy: np.ndarray) -> np.ndarray:
 
 def _median_state(spectra: np.ndarray, shares: np.ndarray) -> np.ndarray:
     """Give one person's median spectrum over time, which an artefact does not move."""
-    if not (seen := shares > 0).any():
-        return spectra[0]
-    return np.quantile(spectra[seen], 0.5, axis=0, weights=shares[seen], method="inverted_cdf")
+    order = np.argsort(spectra, axis=0)
+    middle = (shares[order].cumsum(axis=0) >= shares.sum() / 2).argmax(axis=0, keepdims=True)
+    return np.take_along_axis(spectra, np.take_along_axis(order, middle, 0), 0)[0]

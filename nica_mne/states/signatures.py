@@ -8,8 +8,8 @@ from scipy.special import kl_div
 from nica_mne.core.stretches import from_mask
 
 _SHARE_OF_CHANNELS = 0.1
-# A peak has at least this many times the usual power.
-_LEAST_RISE = 1.2
+# A peak exceeds the usual power by at least this share of it, and by this many standard errors.
+_LEAST_RISE, _LEAST_ERRORS = 0.2, 4
 
 
 @dataclass(frozen=True)
@@ -32,8 +32,11 @@ class Signature:
     band: slice
 
     @classmethod
-    def of(cls, spectrum: np.ndarray, usual: np.ndarray) -> "Signature":
-        """Compare two spectra of shape (n_channels, n_freqs), which may hold rows of NaN."""
+    def of(cls, spectrum: np.ndarray, usual: np.ndarray, n_windows: int) -> "Signature":
+        """Compare (n_channels, n_freqs) spectra, which may hold rows of NaN.
+
+        ``n_windows`` is the number of windows that ``spectrum`` is the mean of.
+        """
         level = usual.mean(axis=1, keepdims=True)
         known = np.flatnonzero(np.isfinite(spectrum + usual).all(axis=1) & (level[:, 0] > 0))
         if not len(known):
@@ -44,7 +47,8 @@ class Signature:
         distances = kl_div(spectrum, usual).sum(axis=1)
         chosen = np.argsort(-distances)[: int(np.ceil(_SHARE_OF_CHANNELS * len(known)))]
         own, usual = spectrum[chosen].mean(axis=0), usual[chosen].mean(axis=0)
-        gain = np.where(own > _LEAST_RISE * usual, kl_div(own, usual), 0)
+        least = 1 + max(_LEAST_RISE, _LEAST_ERRORS / np.sqrt(max(1, n_windows)))
+        gain = np.where(own > least * usual, kl_div(own, usual), 0)
         if not gain.any():
             return cls(own, usual, None, slice(None))
         peak, bands = int(gain.argmax()), from_mask(gain >= gain.max() / 4)

@@ -13,6 +13,8 @@ from nica_mne.viz.canvas import EXCLUDED, end, new_figure, plain, time_label
 from nica_mne.viz.patterns import draw_map
 
 _WIDTH, _MOST_NAMES = 8.5, 12
+# The least range of a scale, in dB, so that noise does not fill it.
+_LEAST_CHANGE = 1.0
 _OWN, _USUAL = "#1f5fa8", "0.6"
 
 
@@ -145,6 +147,8 @@ def _draw_change(ax: Any, change: np.ndarray, layout: Layout, kind: str, last: b
         return
     values = change[rows]
     draw_map(ax, values, layout.take(rows), kind, changes=True)
+    for image in ax.images:
+        image.set_clim(np.array([-1, 1]) * max(_LEAST_CHANGE, image.get_clim()[1]))
     if len(ax.get_xticks()) > 1 and not last:
         ax.set_xticks([])
     ax.set_ylabel(f"{values[np.abs(values).argmax()]:+.1f} dB", fontsize="x-small", labelpad=1)
@@ -159,6 +163,8 @@ def _draw_spectrum(ax: Any, row: Row, freqs: np.ndarray, unit: str) -> None:
         corner = {"transform": ax.transAxes, "ha": "right", "va": "top"}
         ax.text(1, 1, f"{row.peak:.3g} {unit}", fontsize="small", color=_OWN, **corner)
     ax.margins(x=0, y=0.15)
+    low, high = ax.get_ylim()
+    ax.set_ylim(min(low, -3 * _LEAST_CHANGE), max(high, 3 * _LEAST_CHANGE))
     ax.locator_params(axis="y", nbins=3)
     if np.isnan(own).all():
         ax.set_yticks([])

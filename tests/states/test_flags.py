@@ -9,7 +9,7 @@ from tests.states.known import as_raw, describe, noise, random_path, with_states
 
 MONTAGE = mne.channels.make_standard_montage("biosemi32")
 N, RATE = 10_000, 160.0
-PATH = np.repeat(np.resize([0, 1, 0, 1, 0, 1, 0, 2, 1, 0], 100), N // 100)
+PATH = random_path(N, 3, 100, odds=[0.45, 0.4, 0.15])
 SLOW, ALPHA, MAINS = (np.sin(2 * np.pi * f * np.arange(N) / RATE) for f in (2, 10, 50))
 FAST = np.diff(noise(N + 3, 1, seed=5)[:, 0], 3)
 ALL = MONTAGE.ch_names
@@ -52,6 +52,14 @@ def test_states_of_one_recording_or_person_and_unused_ones_are_flagged():
         *("", ""),
         *("mostly in recording 3", "mostly in subject a", "never visited", "hardly used"),
     ]
+
+
+def test_a_state_that_follows_the_pulse_is_flagged_without_an_ecg():
+    path = random_path(6000, 2, 10)
+    beats = np.random.default_rng(0).normal(85, 3, 69).cumsum().astype(int)
+    path[beats[:, None] + np.arange(8)] = 2
+    flags = describe([as_raw(noise(6000))], [path]).summary["flags"]
+    assert flags.tolist() == ["", "", "as regular as a heartbeat"]
 
 
 def test_a_long_recording_among_short_ones_flags_nothing():
