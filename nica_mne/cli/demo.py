@@ -1,9 +1,10 @@
-"""The demo: fit on rest, decode a task, and write the model and a report."""
+"""The demo: fit on rest beside MNE's ICA, decode a task, and write the model and a report."""
 
+import time
 from contextlib import suppress
 from itertools import count
 from pathlib import Path
-from typing import Literal
+from typing import Any, Literal
 
 
 def demo(
@@ -14,7 +15,7 @@ def demo(
     method: str = "tcl",
     seed: int = 0,
 ) -> None:
-    """Fit a model on rest, decode a task beside baselines, and write the model and a report.
+    """Fit a model on rest beside MNE's ICA, decode a task, and write the model and a report.
 
     The results go into a new folder under the current one.
 
@@ -47,7 +48,17 @@ def demo(
     else:
         study = nica.datasets.load_eegbci(subject, path)
     print(f"{study.description}.\n\nFitting on rest...", flush=True)
+    started = time.perf_counter()
     model.fit(study.rest)
+    seconds = time.perf_counter() - started
+    if model.unmixing_.network is None:
+        print("\nThe model that was kept is linear: nothing below is due to a network.")
+    else:
+        print(
+            f"\nThe model that was kept is not a plain matrix; it has {model.n_layers_} layer(s)."
+        )
+    print("\nFitting MNE's ICA (Picard) with as many components...", flush=True)
+    print(_beside_mne(model, seconds, study, seed), flush=True)
 
     print("\nDecoding the task...", flush=True)
     baselines = ["linear ICA", "PCA", "sensors", "tangent space"]
@@ -68,6 +79,35 @@ def demo(
     )
     report.save(folder / "report.html", open_browser=False, verbose="warning")
     print(f"\nModel:  {folder / 'model.safetensors'}\nReport: {folder / 'report.html'}")
+
+
+def _beside_mne(model: Any, seconds: float, study: Any, seed: int) -> str:
+    """Tabulate how good the sources of the rest run are, for the model and for MNE's ICA."""
+    import mne
+    import pandas as pd
+
+    import nica_mne as nica
+
+    started = time.perf_counter()
+    ica = mne.preprocessing.ICA(model.n_components_, method="picard", random_state=seed)
+    ica.fit(study.rest, verbose="error")
+    fits = {
+        type(model).__name__: (model, seconds),
+        "MNE's ICA": (nica.from_mne(ica), time.perf_counter() - started),
+    }
+    rows = {}
+    for name, (fitted, took) in fits.items():
+        if isinstance(study, nica.datasets.SimulatedStudy):
+            mcc = nica.mcc(fitted.transform(study.rest), study.rest_sources)
+            quality: dict[str, float] = {"correlation with the true sources": round(mcc, 2)}
+        else:
+            with mne.use_log_level("error"):
+                good = fitted.describe_components(inst=study.rest)[["reliability", "dipole fit"]]
+            reliable, dipolar = (good > 0.9).to_numpy().T
+            counts = (reliable.sum(), dipolar.sum(), (reliable & dipolar).sum())
+            quality = dict(zip(("reliable", "dipolar", "both"), counts, strict=True))
+        rows[name] = {**quality, "seconds": round(took, 1)}
+    return pd.DataFrame.from_dict(rows, orient="index").to_string()
 
 
 def _new_folder(stem: str) -> Path:
