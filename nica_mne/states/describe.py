@@ -174,7 +174,8 @@ def _grid(
 
 def _layout(unmixing: Unmixing, runs: list[Run]) -> Layout:
     """Place the channels that are good in anyone, by the recordings or else as at the fit."""
-    types, places = {}, {}
+    types: dict[str, str] = {}
+    places: dict[str, np.ndarray] = {}
     for person in unmixing.people:
         types |= dict(zip(person.sensors.names, person.sensors.types, strict=True))
         places |= dict(zip(person.sensors.names, person.positions, strict=True))

@@ -98,7 +98,10 @@ def person_coherence(
     for run, own in zip(runs, names, strict=True):
         for state, z, scale, _ in _coefficients(run, own, grid):
             unit = scale if unit is None else unit
-            z = np.ascontiguousarray(z.transpose(2, 0, 1)) * np.float32(scale / unit)[:, None]
+            z = (
+                np.ascontiguousarray(z.transpose(2, 0, 1))
+                * (scale / unit).astype(np.float32)[:, None]
+            )
             squares = z.real**2 + z.imag**2
             cross[state] += z @ z.conj().mT
             selves[state] += squares @ squares.mT
@@ -106,7 +109,7 @@ def person_coherence(
             if imaginary:
                 twisted[state] += (z**2 @ (z**2).conj().mT).real
     coherence = np.full((n_states, n, n), np.nan)
-    for state in np.flatnonzero(n_windows > 1):
+    for state in np.flatnonzero(n_windows > 1).tolist():
         s, same = cross[state].astype(complex), selves[state]
         power = np.einsum("fcc->fc", s.real)
         shared = s.imag**2 - (same - twisted[state]) / 2 if imaginary else np.abs(s) ** 2 - same
