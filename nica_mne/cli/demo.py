@@ -54,9 +54,7 @@ def demo(
     if model.unmixing_.network is None:
         print("\nThe model that was kept is linear: nothing below is due to a network.")
     else:
-        print(
-            f"\nThe model that was kept is not a plain matrix; it has {model.n_layers_} layer(s)."
-        )
+        print(f"\nThe model that was kept is a network of {model.n_layers_} layer(s).")
     print("\nFitting MNE's ICA (Picard) with as many components...", flush=True)
     print(_beside_mne(model, seconds, study, seed), flush=True)
 
@@ -89,7 +87,7 @@ def _beside_mne(model: Any, seconds: float, study: Any, seed: int) -> str:
     import nica_mne as nica
 
     started = time.perf_counter()
-    ica = mne.preprocessing.ICA(model.n_components_, method="picard", random_state=seed)
+    ica = mne.preprocessing.ICA(model.n_components_, method="picard", rng=seed)
     ica.fit(study.rest, verbose="error")
     fits = {
         type(model).__name__: (model, seconds),
