@@ -50,7 +50,7 @@ def annotated_task(seed=1, **params):
     return raw.set_annotations(mne.Annotations(onsets, 0.8, names))
 
 
-def make_bids(root, people=("01", "02", "03")):
+def make_bids(root, people=("01", "02", "03"), blinks=False):
     """Write simulated MEG: a resting run and a task for each person."""
     import mne_bids
 
@@ -64,6 +64,28 @@ def make_bids(root, people=("01", "02", "03")):
             raw.info["dev_head_t"] = mne.Transform("meg", "head")
             for channel in raw.info["chs"]:
                 channel["coil_type"] = mne.io.constants.FIFF.FIFFV_COIL_VV_MAG_T3
+            raw = with_blinks(raw, seed) if blinks else raw
             path = mne_bids.BIDSPath(subject, task=task, root=root, datatype="meg")
             mne_bids.write_raw_bids(raw, path, allow_preload=True, format="FIF", verbose="error")
     return Path(root)
+
+
+def with_blinks(raw, seed=0):
+    """Give a copy with blinks on its first six channels and on a new one, "EOG"."""
+    rng = np.random.default_rng(seed)
+    onsets = np.arange(1, raw.duration - 2, 2.5)
+    onsets += rng.uniform(0, 1, len(onsets))
+    blink = np.exp(-(((raw.times[:, None] - onsets) / 0.08) ** 2)).sum(axis=1)
+    field = 12 * raw.get_data(range(1, 6)).std() * np.array([1, 0.9, 0.5, -0.2, -0.3, -0.1])
+    eog = 1e-4 * (blink + 0.02 * rng.normal(size=len(blink)))
+    info = mne.create_info(["EOG"], raw.info["sfreq"], "eog")
+    raw = raw.copy().add_channels([mne.io.RawArray([eog], info, raw.first_samp)], True)
+    return raw.apply_function(lambda x: x + np.outer(field, blink), range(6), channel_wise=False)
+
+
+def set_status(path, component, status):
+    """Change one cell of a table of components, and nothing else."""
+    text = Path(path).read_text("utf-8")
+    new = re.sub(rf"(?m)^({component}\t.*\t)(good|bad)\t", rf"\g<1>{status}\t", text)
+    assert new != text
+    Path(path).write_text(new, "utf-8")

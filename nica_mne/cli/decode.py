@@ -15,6 +15,7 @@ def decode(
     subjects: flags.Subjects = None,
     fit_on: list[Path] | None = None,
     fit_subjects: flags.Subjects = None,
+    components: flags.Components = None,
     config: flags.Config = None,
     overwrite: flags.Overwrite = False,
     options: flags.InputOptions = flags.INPUT_OPTIONS,
@@ -36,20 +37,19 @@ def decode(
     fit_on
         The recordings of the model's fit, for baselines that are fitted too.
     """
-    from nica_mne import read_nica
     from nica_mne.study.decoding import DecodingTask, check_scoring
     from nica_mne.study.inputs import list_inputs
     from nica_mne.study.outputs import TABLES, check_outputs, write_table
-    from nica_mne.study.saved_model import recordings_for
+    from nica_mne.study.saved_model import read_model, recordings_for
     from nica_mne.study.tables import scores
 
     out, predictions = (path and path.expanduser() for path in (out, predictions))
     labelled = list_inputs(files, subjects, events or ["auto"])
     inputs = labelled + (list_inputs(fit_on, fit_subjects) if fit_on else [])
-    read = [path for file in inputs for path in file.files]
+    read = [path for file in inputs for path in file.files] + [components] * bool(components)
     check_outputs(list(filter(None, (out, predictions))), TABLES, read, overwrite)
     check_scoring(scoring, has_fit_data=bool(fit_on))
-    fitted, column = read_nica(model), epoching.label_column
+    fitted, column = read_model(model, components), epoching.label_column
     with recordings_for(fitted, inputs, preparation, options, workers, column) as items:
         task = DecodingTask(items[: len(labelled)], epoching, scoring)
         print(f"Decoding {task}...", flush=True)

@@ -36,7 +36,11 @@ def fit(
     from nica_mne.study.workers import use_workers
 
     out = out.expanduser()
-    model = models.make_model(method, flags.arguments(own))
+    arguments = flags.arguments(own)
+    # This command decodes nothing, so --bands can only be the model's.
+    if "bands" in arguments:
+        arguments["fit_bands"] = arguments.pop("bands")
+    model = models.make_model(method, arguments)
     inputs = list_inputs(files, subjects)
     check_outputs([out], (".safetensors",), files, overwrite)
     group = subjects is not None or len({file.subject for file in inputs}) > 1

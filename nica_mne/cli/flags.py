@@ -18,11 +18,12 @@ Selection = Annotated[settings.Selection, _heading("Recordings", 1)]
 InputOptions = Annotated[settings.InputOptions, _heading("Recordings", 1)]
 Preparation = Annotated[settings.Preparation, _heading("Preparation", 2)]
 Method = Annotated[settings.Method, _heading("Model", 3)]
-Epoching = Annotated[settings.Epoching, _heading("Trials", 4)]
-Scoring = Annotated[settings.Scoring, _heading("Decoding", 5)]
-Workers = Annotated[settings.Workers, _heading("Computing", 6)]
+Cleaning = Annotated[settings.Cleaning, _heading("Cleaning", 4)]
+Epoching = Annotated[settings.Epoching, _heading("Trials", 5)]
+Scoring = Annotated[settings.Scoring, _heading("Decoding", 6)]
+Workers = Annotated[settings.Workers, _heading("Computing", 7)]
 FallbackPreparation = Annotated[
-    settings.Preparation, _heading("Preparation, if the model stores none", 7)
+    settings.Preparation, _heading("Preparation, if the model stores none", 8)
 ]
 
 # Each set as it is when none of its flags is given.
@@ -32,6 +33,7 @@ INPUT_OPTIONS, PREPARATION, METHOD = (
     settings.Method(),
 )
 EPOCHING, SCORING, WORKERS = settings.Epoching(), settings.Scoring(), settings.Workers()
+CLEANING = settings.Cleaning()
 
 Model = Annotated[Path, Parameter(help="A saved model.")]
 Subjects = Annotated[
@@ -44,6 +46,10 @@ Events = Annotated[
         help='"annotations", "stim", a channel\'s name, or a table for each recording. By default, '
         "whichever of the first two holds events."
     ),
+]
+Components = Annotated[
+    Path | None,
+    Parameter(help="A table of components from `nica-mne clean`. Those marked bad are removed."),
 ]
 Config = Annotated[Path | None, Parameter(help="A TOML file of these flags; those typed win.")]
 Overwrite = Annotated[bool, Parameter(help="Replace earlier results.")]

@@ -1,4 +1,4 @@
-"""The command line's file point."""
+"""The command line's entry point."""
 
 import sys
 import warnings
@@ -10,6 +10,7 @@ from typing import Any
 from cyclopts import App, CoercionError, CycloptsError, Parameter
 
 from nica_mne import __version__
+from nica_mne.cli.clean import clean
 from nica_mne.cli.config import apply_config
 from nica_mne.cli.decode import decode
 from nica_mne.cli.demo import demo
@@ -27,7 +28,7 @@ app = App(
     suppress_keyboard_interrupt=False,
 )
 app.config = partial(apply_config, app)
-_COMMANDS: list[Any] = [demo, fit, transform, decode, report, run, info]
+_COMMANDS: list[Any] = [demo, fit, clean, transform, decode, report, run, info]
 for place, command in enumerate(_COMMANDS):
     app.command(command, sort_key=place)
 

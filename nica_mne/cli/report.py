@@ -15,6 +15,7 @@ def report(
     task: list[Path] | None = None,
     task_subjects: flags.Subjects = None,
     events: flags.Events = None,
+    components: flags.Components = None,
     config: flags.Config = None,
     overwrite: flags.Overwrite = False,
     options: flags.InputOptions = flags.INPUT_OPTIONS,
@@ -36,11 +37,10 @@ def report(
     task
         Recordings whose trials are decoded, as `nica-mne decode` does.
     """
-    from nica_mne import read_nica
     from nica_mne.study.decoding import DecodingTask, check_scoring
     from nica_mne.study.inputs import list_inputs
     from nica_mne.study.outputs import check_outputs, write_report
-    from nica_mne.study.saved_model import recordings_for
+    from nica_mne.study.saved_model import read_model, recordings_for
 
     out = out.expanduser()
     fit_on = list_inputs(files, subjects) if files else []
@@ -48,7 +48,7 @@ def report(
     check_outputs([out], (".html",), [file for x in inputs for file in x.files], overwrite)
     if task:
         check_scoring(scoring, has_fit_data=bool(fit_on))
-    fitted, column, comparison = read_nica(model), epoching.label_column, None
+    fitted, column, comparison = read_model(model, components), epoching.label_column, None
     with recordings_for(fitted, inputs, preparation, options, workers, column) as items:
         rest, labelled = items[: len(fit_on)], items[len(fit_on) :]
         if labelled:

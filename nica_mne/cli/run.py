@@ -11,11 +11,13 @@ def run(
     out: Path,
     *,
     selection: flags.Selection,
+    clean: bool = False,
     skip_unreadable: bool = False,
     config: flags.Config = None,
     overwrite: flags.Overwrite = False,
     preparation: flags.Preparation = flags.PREPARATION,
     method: flags.Method = flags.METHOD,
+    cleaning: flags.Cleaning = flags.CLEANING,
     epoching: flags.Epoching = flags.EPOCHING,
     scoring: flags.Scoring = flags.SCORING,
     workers: flags.Workers = flags.WORKERS,
@@ -29,6 +31,9 @@ def run(
         The data set, which is only read.
     out
         The folder for the derivatives.
+    clean
+        Also remove artefacts, as `nica-mne clean` does, and decode without them. Any flag
+        under Cleaning implies this.
     skip_unreadable
         Go on without the recordings that cannot be used, and list them.
     """
@@ -43,6 +48,7 @@ def run(
             preparation=preparation,
             method=method,
             own=flags.arguments(own),
+            cleaning=cleaning if clean or cleaning != flags.CLEANING else None,
             epoching=epoching,
             scoring=scoring,
             skip_unreadable=skip_unreadable,

@@ -2,6 +2,7 @@
 
 import json
 import os
+import shutil
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -28,6 +29,14 @@ def atomic(path: Path, overwrite: bool = True) -> Iterator[Path]:
             _reserve([path.with_name(file.name) for file in files])
         for file in files:
             file.replace(path.with_name(file.name))
+
+
+def discard_partial(folder: Path) -> None:
+    """Remove what a killed `atomic` left: its folder, and the empty files that held its names."""
+    for file in folder.glob("*"):
+        if (held := folder.with_name(file.name)).is_file() and not held.stat().st_size:
+            held.unlink()
+    shutil.rmtree(folder, ignore_errors=True)
 
 
 def write_text(path: Path, text: str, overwrite: bool = True, encoding: str = "utf-8") -> None:

@@ -2,8 +2,7 @@
 
 import hashlib
 import json
-import shutil
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 from typing import Any
@@ -11,11 +10,14 @@ from typing import Any
 import numpy as np
 from filelock import FileLock, Timeout
 
-from nica_mne.files.atomic import PARTIAL, read_json, write_json
+from nica_mne.files.atomic import PARTIAL, discard_partial, read_json, write_json
 
 LEDGER, LOCK = "nica-mne-run.json", ".nica-mne.lock"
 Provenance = Mapping[str, Mapping[str, Any]]
-"""What a stage is made from: its "settings" and its "inputs", each by name."""
+"""What a stage is made from: its "settings", "inputs" and "choices", each by name.
+
+Choices are meant to be revised, so a change in them redoes the stage without ``overwrite``.
+"""
 
 
 def fingerprint(document: Any, *arrays: np.ndarray) -> str:
@@ -53,7 +55,8 @@ class Ledger:
         if self._overwrite:
             return
         own = set(self.files(stage))
-        if any(map(Path.exists, own)) and (changes := self._changes(stage, made_from)):
+        fixed = {part: values for part, values in made_from.items() if part != "choices"}
+        if any(map(Path.exists, own)) and (changes := self._changes(stage, fixed)):
             more = f" and {len(changes) - 3} more" if changes[3:] else ""
             raise FileExistsError(
                 f"The {stage} in {self._folder} came from other settings or inputs: "
@@ -92,6 +95,10 @@ class Ledger:
         """Give the files on record for a stage."""
         return [self._folder / name for name in self._stages.get(stage, {}).get("files", ())]
 
+    def recorded(self, part: str) -> dict[str, Any]:
+        """Give one part of the provenance, for each stage that has it."""
+        return {stage: own[part] for stage, own in self._stages.items() if part in own}
+
     def _changes(self, stage: str, made_from: Provenance) -> list[str]:
         changes = []
         for part, new in json.loads(json.dumps(made_from)).items():
@@ -106,28 +113,32 @@ class Ledger:
 
 
 @contextmanager
-def locked(folder: Path) -> Iterator[None]:
-    """Take a folder for this process alone, and clear the partial files of one that was killed."""
+def locked(folder: Path, names: Collection[str] | None = None) -> Iterator[None]:
+    """Take a folder for this process alone, and clear the partial files of one that was killed.
+
+    Where other programs may write too, give the ``names`` of the files that this one writes.
+    """
     try:
         lock = FileLock(folder / LOCK).acquire(blocking=False)
     except Timeout as error:
         raise OSError(f"Another run is writing to {folder}. Wait, or write elsewhere.") from error
     with lock:
-        for partial in list(folder.rglob(f"{PARTIAL}*")):
-            shutil.rmtree(partial, ignore_errors=True)
+        for partial in list(folder.glob(f"{'**/' * (names is None)}{PARTIAL}*")):
+            if names is None or any(path.name in names for path in partial.glob("*")):
+                discard_partial(partial)
         yield
 
 
 @contextmanager
-def work_folder(folder: Path) -> Iterator[None]:
+def work_folder(folder: Path, names: Collection[str] | None = None) -> Iterator[None]:
     """Make and lock a folder. It goes afterwards if it is empty, unless the user made it."""
     made_here = folder / ".made-by-nica-mne"
     with suppress(FileExistsError):
         folder.mkdir(parents=True)
         made_here.touch()
     if not folder.is_dir():
-        raise FileExistsError(f"{folder} is a file, and the fit needs a folder of that name.")
-    with ExitStack() as after_release, locked(folder):
+        raise FileExistsError(f"{folder} is a file, and a folder of that name is needed.")
+    with ExitStack() as after_release, locked(folder, names):
         after_release.callback(_tidy, folder, made_here)
         yield
 

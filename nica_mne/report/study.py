@@ -15,6 +15,7 @@ from nica_mne.adapters.recordings import is_several
 from nica_mne.analysis.surrogates import SurrogateTest
 from nica_mne.decoding.results import Comparison, Decoding
 from nica_mne.decoding.signals import unwrap
+from nica_mne.report.cleaning import add_cleaning
 from nica_mne.report.components import add_components
 from nica_mne.report.data import add_data, duration
 from nica_mne.report.decoding import add_decoding, decoding_summary
@@ -86,6 +87,8 @@ def make_report(
         own = [recording for recording, whose in runs if whose == subject]
         shown = example if epochs is None else epochs
         add_components(Section(report, "Components"), model, own, shown, subject, picks)
+        if model.exclude:
+            add_cleaning(Section(report, "Cleaning"), model, runs)
         if hasattr(model, "plot_states"):
             add_states(Section(report, "States"), model, runs)
         Section(report, "Controls").text("Controls", *_controls(model, surrogates, stability))

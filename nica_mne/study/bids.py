@@ -110,10 +110,10 @@ def find_recordings(root: Path, selection: Selection) -> tuple[list[InputFile], 
     return list(map(file, fit)), list(map(file, task, tables))
 
 
-def derivative(file: InputFile, out: Path) -> Path:
-    """Name the file of a recording's sources."""
+def derivative(file: InputFile, out: Path, desc: str = "nica") -> Path:
+    """Name the file of a recording's sources, or of what ``desc`` stands for."""
     entities, datatype = _stem(file.path).rsplit("_", 1)
-    return out / Path(file.name).parent / f"{entities}_desc-nica_{datatype}.fif"
+    return out / Path(file.name).parent / f"{entities}_desc-{desc}_{datatype}.fif"
 
 
 def description(root: Path) -> dict[str, Any]:

@@ -17,7 +17,7 @@ from nica_mne.study.duplicates import name_copies
 from nica_mne.study.events import count_names
 from nica_mne.study.models import fit_data
 from nica_mne.study.recordings import StudyRecording
-from nica_mne.study.settings import Epoching, Scoring
+from nica_mne.study.settings import Epoching, Scoring, read_band
 from nica_mne.study.trials import cut_trials
 
 
@@ -32,7 +32,7 @@ def check_scoring(scoring: Scoring, has_fit_data: bool) -> tuple[list[str], dict
             raise ValueError(f"--baselines must be among {', '.join(known)}; got {name!r}.")
     options = {name: getattr(scoring, name) for name in ("features", "n_folds", "n_permutations")}
     options["C"] = scoring.svm_c
-    options["bands"] = list(map(_band, scoring.bands or ())) or None
+    options["bands"] = [read_band("--bands", text) for text in scoring.bands or ()] or None
     Options(**options)
     return list(dict.fromkeys(x for name in scoring.baselines for x in known[_key(name)])), options
 
@@ -88,10 +88,3 @@ class DecodingTask:
 
 def _key(name: str) -> str:
     return re.sub(r"[ _]", "-", name.lower())
-
-
-def _band(text: str) -> tuple[float, float]:
-    found = re.fullmatch(r"(\d+\.?\d*) *- *(\d+\.?\d*)", text)
-    if not found or float(found[1]) >= float(found[2]):
-        raise ValueError(f"--bands takes LOW-HIGH in Hz, as in 8-13 13-30; got {text!r}.")
-    return float(found[1]), float(found[2])

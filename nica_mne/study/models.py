@@ -17,9 +17,11 @@ from nica_mne.estimators.registry import estimator_class, estimator_names
 from nica_mne.files.resume import Ledger
 from nica_mne.study.duplicates import check_distinct
 from nica_mne.study.recordings import StudyRecording, name_in_errors
-from nica_mne.study.settings import Method, flag
+from nica_mne.study.settings import Method, flag, read_band
 
 _SET_ELSEWHERE = ("n_jobs", "sfreq")
+# --method names the estimator, and --bands are those of decoding.
+_RENAMED = {"method": "algorithm", "bands": "fit_bands"}
 
 
 def find_estimator(name: str) -> Any:
@@ -32,17 +34,21 @@ def find_estimator(name: str) -> Any:
 
 
 def argument_names(estimator: Any) -> dict[str, str]:
-    """Give an estimator's arguments by their names here, where "method" is the estimator."""
+    """Give an estimator's arguments by their names on the command line."""
     names = [name for name in inspect.signature(estimator).parameters if name not in _SET_ELSEWHERE]
     names += {"aux"} & set(inspect.signature(estimator.fit).parameters)
-    return {"algorithm" if name == "method" else name: name for name in names}
+    return {_RENAMED.get(name, name): name for name in names}
 
 
 def make_model(method: Method, own: Mapping[str, Any]) -> Any:
     """Make the unfitted estimator, and check its arguments. ``own`` holds any that it alone has."""
     given = {name: value for name, value in asdict(method).items() if value is not None}
     given["random_state"] = given.pop("seed")
+    if given.get("n_components", 0) >= 1 and float(given["n_components"]).is_integer():
+        given["n_components"] = int(given["n_components"])
     given |= own
+    if "fit_bands" in given:
+        given["fit_bands"] = _edges(given["fit_bands"])
     estimator = find_estimator(given.pop("method"))
     names = argument_names(estimator)
     if unknown := [name for name in given if name not in names]:
@@ -53,6 +59,17 @@ def make_model(method: Method, own: Mapping[str, Any]) -> Any:
     model = estimator(**{names[name]: value for name, value in given.items() if name != "aux"})
     model.check_params()
     return model
+
+
+def _edges(bands: Any) -> Any:
+    """Take bands that are typed as LOW-HIGH to their edges. Anything else stays as it is."""
+    words = bands if isinstance(bands, list) else [bands]
+    if not all(isinstance(word, str) and "-" in word for word in words):
+        return bands
+    lows, highs = zip(*(read_band("--fit-bands", word) for word in words), strict=True)
+    if lows[1:] != highs[:-1]:
+        raise ValueError("The bands of a fit must leave no gap, as in 1-4 4-8 8-13, or 1 4 8 13.")
+    return [*lows, highs[-1]]
 
 
 def check_compatible(model: Any, items: Sequence[StudyRecording]) -> None:
@@ -109,6 +126,11 @@ def add_new_subjects(model: Any, items: Sequence[StudyRecording]) -> None:
             own = [item for item in items if item.file.subject == subject]
             with name_in_errors(own[0].file):
                 model.add_subject([item.open() for item in own], subject)
+
+
+def has_states(model: Any) -> bool:
+    """Tell whether an estimator, fitted or not, has hidden states."""
+    return hasattr(model, "plot_states")
 
 
 def subject_for(model: Any, item: StudyRecording) -> Any:

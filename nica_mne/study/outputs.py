@@ -1,12 +1,14 @@
 """Writing results: whole or not at all, never over an input, and as text that stays text."""
 
 import os
+import re
 from collections.abc import Iterable, Sequence
 from functools import partial
 from pathlib import Path
 from typing import Any
 from uuid import uuid4
 
+import mne
 import pandas as pd
 
 import nica_mne
@@ -16,7 +18,7 @@ from nica_mne.files.atomic import atomic, write_text
 from nica_mne.study.models import fit_data, subject_for
 from nica_mne.study.recordings import StudyRecording, name_in_errors
 
-TABLES = (".tsv", ".csv")
+TABLES, FIF = (".tsv", ".csv"), (".fif", ".fif.gz")
 
 
 def check_outputs(
@@ -38,6 +40,13 @@ def check_outputs(
             raise FileExistsError(f"{path} is an input, and those are never overwritten.")
         if path.exists() and not overwrite:
             raise FileExistsError(f"{path} exists. Add --overwrite to replace it.")
+
+
+def fif_name(file: Path, word: str) -> str:
+    """Name what is made from a recording, with the ending that MNE expects of Raw and Epochs."""
+    stem = Path(file.name.removesuffix(".gz")).stem
+    is_epochs = file.is_file() and file.name.lower().endswith(FIF) and mne.what(file) == "epochs"
+    return f"{re.sub(r'[-_](raw|epo)$', '', stem)}_{word}_{'epo' if is_epochs else 'raw'}.fif"
 
 
 def write_model(path: Path, model: Any, overwrite: bool) -> None:
@@ -71,17 +80,26 @@ def write_report(
     report = nica_mne.make_report(
         model, recordings, subjects=subjects, comparison=comparison, title=title
     )
+    save_report(path, report, overwrite)
+
+
+def save_report(path: Path, report: Any, overwrite: bool) -> None:
+    """Save an `mne.Report` as HTML."""
     with atomic(path, overwrite) as temporary:
         report.save(temporary, open_browser=False)
 
 
 def write_table(path: Path, table: pd.DataFrame, overwrite: bool = False) -> None:
-    """Write CSV or, as BIDS has it, TSV. Text that would be taken for a formula gets a quote."""
-    table = table.map(lambda x: f"'{x}" if _is_formula(x) else x)
+    """Write CSV or, as BIDS has it, TSV."""
     # Excel reads a CSV file as UTF-8 only if it starts with a byte order mark.
     separator, encoding = (",", "utf-8-sig") if path.suffix == ".csv" else ("\t", "utf-8")
-    text = table.to_csv(sep=separator, index=False, na_rep="n/a", lineterminator="\n")
-    write_text(path, text, overwrite, encoding)
+    write_text(path, table_text(table, separator), overwrite, encoding)
+
+
+def table_text(table: pd.DataFrame, separator: str) -> str:
+    """Give a table as text. A cell that would be taken for a formula gets a quote."""
+    table = table.map(lambda x: f"'{x}" if _is_formula(x) else x)
+    return table.to_csv(sep=separator, index=False, na_rep="n/a", lineterminator="\n")
 
 
 def _write_sources(model: Any, overwrite: bool, item: StudyRecording, path: Path) -> None:

@@ -2,7 +2,6 @@
 
 import warnings
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import contextmanager
 from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Any
@@ -12,22 +11,33 @@ import pandas as pd
 from nica_mne import __version__
 from nica_mne.decoding.results import Comparison
 from nica_mne.estimators.reading import read_nica
-from nica_mne.files.atomic import read_json, write_json, write_text
-from nica_mne.files.resume import LEDGER, Ledger, Provenance, file_hash, fingerprint, locked
-from nica_mne.study import bids, models, outputs, tables
+from nica_mne.files.atomic import read_json, write_json
+from nica_mne.files.resume import Ledger, Provenance, file_hash
+from nica_mne.study import bids, derivatives, models, outputs, tables
+from nica_mne.study.artefacts import check_search, to_remove
+from nica_mne.study.cleaning import cleaned_steps, is_filtered, removal, write_cleaned
 from nica_mne.study.decoding import DecodingTask, check_scoring
+from nica_mne.study.derivatives import DECODING, MODEL, RECORDINGS, REPORT, STATES, WORK
 from nica_mne.study.inputs import InputFile
 from nica_mne.study.recordings import RecordingError, StudyRecording, load_recordings
-from nica_mne.study.settings import Epoching, Method, Preparation, Scoring, Selection, flag
-
-_MODEL, _REPORT, _WORK = "model.safetensors", "report.html", "work"
-_DESCRIPTION, _RECORDINGS = "dataset_description.json", "recordings.tsv"
-_DECODING = ("decoding.json", "scores.tsv", "participant_scores.tsv", "predictions.tsv")
+from nica_mne.study.review import Review
+from nica_mne.study.settings import (
+    Cleaning,
+    Epoching,
+    Method,
+    Preparation,
+    Scoring,
+    Selection,
+    flag,
+)
 
 
 @dataclass(kw_only=True)
 class Pipeline:
-    """One run. ``own`` holds the estimator's own arguments, and ``say`` takes lines of progress."""
+    """One run. ``own`` holds the estimator's own arguments, and ``say`` takes lines of progress.
+
+    Nothing is cleaned if ``cleaning`` is None.
+    """
 
     root: Path
     out: Path
@@ -35,6 +45,7 @@ class Pipeline:
     preparation: Preparation
     method: Method
     own: Mapping[str, Any]
+    cleaning: Cleaning | None
     epoching: Epoching
     scoring: Scoring
     skip_unreadable: bool
@@ -45,9 +56,11 @@ class Pipeline:
         """Do whatever is not done yet."""
         model = models.make_model(self.method, self.own)
         check_scoring(self.scoring, has_fit_data=True)
+        to_remove(self.cleaning or Cleaning())
         inputs = bids.find_recordings(self.root, self.selection)
-        with self._own_folder():
+        with derivatives.own_folder(self.root, self.out):
             self._ledger = Ledger(self.out, self.overwrite)
+            self._review = self.cleaning and Review(self.out, self._ledger, self.cleaning)
             self._settings = self._settings_by_stage(model)
             for stage, own in self._settings.items():
                 self._ledger.check(stage, {"settings": own})
@@ -56,38 +69,18 @@ class Pipeline:
             if task is not None:
                 self.say(f"To decode: {task}.")
             model = self._fitted(model)
+            self._choose_components(model)
             self._write_sources(model)
-            self._table(_RECORDINGS, lambda: tables.recordings(self._items, self._skipped))
+            if self.cleaning:
+                self._write_cleaned(model, self.cleaning)
+            if models.has_states(model):
+                self._table(STATES, lambda: tables.states(model, list(self._sources.values())))
+            self._table(RECORDINGS, lambda: tables.recordings(self._items, self._skipped))
             comparison = None if task is None else self._comparison(model, task)
-            if not (self.out / _REPORT).exists():
+            if not (self.out / REPORT).exists():
                 self.say("Writing the report...")
-                outputs.write_report(self.out / _REPORT, model, self._fit, comparison)
-            self.say(f"Report: {self.out / _REPORT}")
-
-    @contextmanager
-    def _own_folder(self) -> Iterator[None]:
-        """Take the output folder for this run alone, and clear up after one that was killed."""
-        root, out = self.root.resolve(), self.out.resolve()
-        inside = out.is_relative_to(root) and not out.is_relative_to(root / "derivatives")
-        if inside or root.is_relative_to(out):
-            raise ValueError(
-                f"{self.out} would mix results with the data. Choose a folder elsewhere, or one "
-                f"such as {self.root / 'derivatives' / 'nica-mne'}."
-            )
-        if not (out / LEDGER).exists():
-            for name in (_DESCRIPTION, _WORK, ".bidsignore"):
-                if (out / name).exists():
-                    raise FileExistsError(
-                        f"{self.out} holds {name} from something else: choose another folder."
-                    )
-        with locked(out):
-            if not (out / LEDGER).exists():
-                write_json(out / LEDGER, {})
-            if not (out / _DESCRIPTION).exists():
-                extra = (_WORK, LEDGER, _MODEL, _REPORT, _RECORDINGS, *_DECODING)
-                write_text(out / ".bidsignore", "".join(f"/{name}\n" for name in extra))
-                write_json(out / _DESCRIPTION, bids.description(root))
-            yield
+                outputs.write_report(self.out / REPORT, model, self._fit, comparison)
+            self.say(f"Report: {self.out / REPORT}")
 
     def _settings_by_stage(self, model: Any) -> dict[str, dict[str, Any]]:
         """Give the settings that each stage adds. Where a fit runs is not among them."""
@@ -98,7 +91,9 @@ class Pipeline:
         fitting |= asdict(self.preparation) | own
         decoding = asdict(self.epoching) | asdict(self.scoring)
         decoding["decode_task"] = self.selection.decode_task
-        stages = {"model": fitting, "results": decoding}
+        decoding["clean"] = self.cleaning and True
+        cleaned = {"filtered": self.cleaning.filtered} if self.cleaning else {}
+        stages = {"model": fitting, "results": decoding, "cleaned data": cleaned}
         return {stage: {flag(k): v for k, v in own.items()} for stage, own in stages.items()}
 
     def _prepare(self, model: Any, fit: list[InputFile], decode: list[InputFile]) -> None:
@@ -107,7 +102,7 @@ class Pipeline:
             items, skipped = load_recordings(
                 [*fit, *decode],
                 self.preparation,
-                self.out / _WORK,
+                self.out / WORK,
                 picks=model.picks,
                 label_column=self.epoching.label_column,
                 skip=self.skip_unreadable,
@@ -125,53 +120,74 @@ class Pipeline:
         self._fit = [item for item in items if item.file.events is None]
         self._decode = [item for item in items if item.file.events is not None]
         self._sources = {bids.derivative(item.file, self.out): item for item in items}
+        self._cleaned = {}
+        if self.cleaning:
+            check_search(self.cleaning, items)
+            self._cleaned = {bids.derivative(x.file, self.out, "clean"): x for x in items}
 
     def _fitted(self, model: Any) -> Any:
-        """Give the model, fitting it if need be; only then remove what is out of date."""
-        path, group = self.out / _MODEL, len({item.file.subject for item in self._items}) > 1
+        """Give the model, fitting it if need be."""
+        path, group = self.out / MODEL, len({item.file.subject for item in self._items}) > 1
         inputs = _inputs(self._fit) | {"having several people": group}
         made_from = {"settings": self._settings["model"], "inputs": inputs}
         done = self._ledger.is_done("model", made_from)
         self._ledger.check("model", made_from, [path])
-        for stage in self._later_stages(file_hash(path) if done else "unfitted"):
+        for stage in self._later_stages(model, file_hash(path) if done else "unfitted"):
             self._ledger.check(*stage)
+        if self._review and not done:
+            self._review.check(None)
         self.say("The model is up to date." if done else f"Fitting {type(model).__name__}...")
         if not done:
-            models.fit_model(model, self.method.aux, self._fit, group, self.out / _WORK)
+            models.fit_model(model, self.method.aux, self._fit, group, self.out / WORK)
             # A file that took the model's name during the fit is the user's, and stays.
             if self.overwrite or not path.exists():
                 self._ledger.begin("model", made_from, [path])
             outputs.write_model(path, model, self.overwrite)
-        for stage in self._later_stages(file_hash(path)):
-            self._ledger.begin(*stage)
         model = read_nica(path)
         models.add_new_subjects(model, self._decode)
         return model
 
-    def _later_stages(self, model: str) -> Iterator[tuple[str, Provenance, list[Path]]]:
+    def _choose_components(self, model: Any) -> None:
+        """Follow the table of components, and only then remove the results that are out of date."""
+        if self._review:
+            table = self._review.settle(model, list(self._sources.values()), self.say)
+            self.say(removal(model, table))
+        removed = {"removed": model.exclude or None}
+        choices = {"cleaned data": removed, "results": removed | {"notes": model.labels_ or None}}
+        for stage, made_from, files in self._later_stages(model, file_hash(self.out / MODEL)):
+            self._ledger.begin(stage, {**made_from, "choices": choices.get(stage, {})}, files)
+
+    def _later_stages(
+        self, model: Any, digest: str
+    ) -> Iterator[tuple[str, Provenance, list[Path]]]:
         """Yield the name, provenance and files of the stages that use the model of this digest."""
-        inputs = _inputs(self._items) | {_MODEL: model}
-        files = [file for path in self._sources for file in (path, path.with_suffix(".json"))]
-        yield "sources", {"inputs": inputs}, files
+        inputs = _inputs(self._items) | {MODEL: digest}
+        files = derivatives.with_sidecars(self._sources)
+        yield "sources", {"inputs": inputs}, files + [self.out / STATES] * models.has_states(model)
+        made_from = {"settings": self._settings["cleaned data"], "inputs": inputs}
+        yield "cleaned data", made_from, derivatives.with_sidecars(self._cleaned)
         inputs = inputs | {file.name: "skipped" for file in self._skipped}
-        files = [self.out / x for x in (_RECORDINGS, _REPORT, *(_DECODING if self._decode else ()))]
+        files = [self.out / x for x in (RECORDINGS, REPORT, *(DECODING if self._decode else ()))]
         yield "results", {"settings": self._settings["results"], "inputs": inputs}, files
 
     def _write_sources(self, model: Any) -> None:
         if missing := [(item, path) for path, item in self._sources.items() if not path.exists()]:
             self.say(f"Writing the sources of {len(missing)} recording(s)...")
             outputs.write_sources(model, missing, overwrite=True)
-        for path, item in self._sources.items():
-            if not path.with_suffix(".json").exists():
-                sidecar = {
-                    "Description": f"Sources of {type(model).__name__}, each of unit variance",
-                    "Sources": [f"bids:raw:{item.file.name}", f"bids::{_MODEL}"],
-                    "Preparation": asdict(self.preparation),
-                }
-                write_json(path.with_suffix(".json"), sidecar)
+        description = f"Sources of {type(model).__name__}, each of unit variance"
+        derivatives.write_sidecars(self._sources, description, self.preparation)
+
+    def _write_cleaned(self, model: Any, cleaning: Cleaning) -> None:
+        write_cleaned(model, self._cleaned, cleaning, self.say)
+        derivatives.write_sidecars(
+            self._cleaned,
+            f"The recording without some components of {type(model).__name__}",
+            cleaned_steps(self.preparation, is_filtered(model, cleaning)),
+            RemovedComponents=model.exclude,
+        )
 
     def _comparison(self, model: Any, task: DecodingTask) -> Comparison:
-        stored, scores, participants, predictions = _DECODING
+        stored, scores, participants, predictions = DECODING
         if not (self.out / stored).exists():
             self.say("Decoding...")
             write_json(self.out / stored, tables.to_json(task.compare(model, self._fit)))
@@ -188,4 +204,4 @@ class Pipeline:
 
 
 def _inputs(items: Sequence[StudyRecording]) -> dict[str, str]:
-    return {item.file.name: fingerprint([item.digest, item.bads]) for item in items}
+    return {item.file.name: item.content for item in items}

@@ -42,7 +42,7 @@ def mark(
     marked = {*inst.info["bads"], *(steps.bads or ()), *bads}
     inst.info["bads"] = [name for name in inst.ch_names if name in marked]
     if isinstance(inst, mne.io.BaseRaw):
-        inst.annotations.append(marks.onset + inst.first_time, marks.duration, marks.description)
+        _add_new(inst, marks)
         # MNE's filters stop only at EDGE, and its trials only at BAD, as in concatenate_raws.
         known = {(start, text.upper()[:3]) for start, _, text in Recording(inst).notes()}
         for join, text in product(_joins(inst), ("BAD boundary", "EDGE boundary")):
@@ -71,11 +71,7 @@ def preprocess(inst: Any, steps: Preparation, picks: Any) -> None:
         _guard_gaps(inst, recording, good)
     elif steps.notch:
         raise ValueError("--notch is for continuous data, and these are Epochs.")
-    if steps.reference:
-        average = [name.lower() for name in steps.reference] == ["average"]
-        if any(not proj["active"] for proj in inst.info["projs"]):
-            inst.apply_proj()
-        inst.set_eeg_reference("average" if average else steps.reference)
+    set_reference(inst, steps)
     if steps.notch:
         inst.notch_filter(steps.notch, picks=rows)
     if any(edges := _edges_to_filter(inst.info, steps)):
@@ -84,6 +80,15 @@ def preprocess(inst: Any, steps: Preparation, picks: Any) -> None:
             _remove_leftover_drift(inst, edges[0], rows, recording.rows(picked), good)
     if steps.resample:
         _resample(inst, steps.resample, rows)
+
+
+def set_reference(inst: Any, steps: Preparation) -> None:
+    """Re-reference a loaded recording's EEG, if the steps say so."""
+    if steps.reference:
+        average = [name.lower() for name in steps.reference] == ["average"]
+        if any(not proj["active"] for proj in inst.info["projs"]):
+            inst.apply_proj()
+        inst.set_eeg_reference("average" if average else steps.reference)
 
 
 def _remove_leftover_drift(
@@ -103,6 +108,18 @@ def _remove_leftover_drift(
     slow, fast = np.median([(x.mean(axis=1) ** 2, x.var(axis=1)) for x in parts], axis=0)
     if (slow > _MOST_DRIFT * fast).any():
         raw.filter(l_freq / 3, None, picks=rows, method="iir")
+
+
+def _add_new(raw: mne.io.BaseRaw, marks: mne.Annotations) -> None:
+    """Add the marks that the recording does not hold yet, as it does those of a BIDS table."""
+
+    def rows(notes: mne.Annotations, origin: float) -> list[tuple[Any, ...]]:
+        samples = np.round(np.array([notes.onset - origin, notes.duration]) * raw.info["sfreq"])
+        return list(zip(*samples, notes.description, strict=True))
+
+    held = set(rows(raw.annotations, raw.first_time))
+    new = marks[np.array([row not in held for row in rows(marks, 0)], bool)]
+    raw.annotations.append(new.onset + raw.first_time, new.duration, new.description)
 
 
 def _joins(raw: mne.io.BaseRaw) -> list[int]:

@@ -29,6 +29,7 @@ from nica_mne.study.settings import Preparation
 
 _PROBES, _PROBE_SAMPLES = 8, 128
 _COPY = "copy"
+_LARGEST_SINGLE_INTEGER = 2**24
 
 
 class RecordingError(ValueError):
@@ -68,6 +69,11 @@ class StudyRecording:
     orig_format: str
     digest: str = ""
     copy: Path | None = None
+
+    @property
+    def content(self) -> str:
+        """A word that changes when its files or its bad channels do."""
+        return fingerprint([self.digest, self.bads])
 
     def open(self) -> Any:
         """Give Raw or Epochs that read their samples only when asked."""
@@ -114,7 +120,7 @@ def load_recordings(
         if skipped and (not skip or len(skipped) == len(inputs)):
             first, *others = skipped.values()
             raise RecordingError(first + f" {len(others)} more failed too." * bool(others))
-        _warn_once({e.name: notes for e, (_, notes) in zip(items, outcomes, strict=True)})
+        warn_once({e.name: notes for e, (_, notes) in zip(items, outcomes, strict=True)})
         return [result for result in results.values() if isinstance(result, StudyRecording)]
 
     opened = attempt(partial(_inspect, steps, picks, label_column), {x: x for x in inputs})
@@ -138,6 +144,17 @@ def remove_copies(folder: Path) -> None:
             ledger.remove(_COPY)
             with suppress(OSError):
                 path.parent.rmdir()
+
+
+def save_fif(inst: Any, path: Path) -> None:
+    """Save loaded Raw or Epochs whole, with every trigger code, and the date if FIF can hold it."""
+    if inst.info["meas_date"] != fif_date(inst.info):
+        inst.set_meas_date(None)
+    stim = mne.pick_types(inst.info, stim=True, exclude=())
+    codes = inst.get_data(stim) if len(stim) else np.zeros(1)
+    is_exact = np.abs(codes).max() <= _LARGEST_SINGLE_INTEGER
+    with atomic(path) as temporary:
+        inst.save(temporary, fmt="single" if is_exact else "double", verbose="error")
 
 
 @contextmanager
@@ -168,7 +185,8 @@ def _attempt(
     return result, [str(note.message) for note in caught if issubclass(note.category, concerns)]
 
 
-def _warn_once(notes: Mapping[str, Sequence[str]]) -> None:
+def warn_once(notes: Mapping[str, Sequence[str]]) -> None:
+    """Give each of the recordings' warnings once, with the name of the first that has it."""
     names = defaultdict(list)
     for name, own in notes.items():
         for note in dict.fromkeys(own):
@@ -233,10 +251,7 @@ def _cached(folder: Path, item: StudyRecording) -> StudyRecording:
         if inst.preload:
             name = key + ("_epo.fif" if isinstance(inst, mne.BaseEpochs) else "_raw.fif")
             inst.info["subject_info"] = None
-            if inst.info["meas_date"] != fif_date(inst.info):
-                inst.set_meas_date(None)
-            with atomic(folder / name) as temporary:
-                inst.save(temporary, verbose="error")
+            save_fif(inst, folder / name)
         write_json(folder / f"{key}.json", {"digest": digest, "copy": name or None})
         ledger.record(_COPY, made_from, folder.glob(f"{key}*"))
     note = read_json(folder / f"{key}.json")

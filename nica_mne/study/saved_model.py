@@ -9,11 +9,21 @@ from typing import Any
 
 from nica_mne.adapters.channels import listed
 from nica_mne.adapters.recordings import Recording
+from nica_mne.estimators.reading import read_nica
 from nica_mne.study import models
+from nica_mne.study.component_table import follow_table
 from nica_mne.study.inputs import InputFile
 from nica_mne.study.recordings import StudyRecording, load_recordings, name_in_errors
 from nica_mne.study.settings import InputOptions, Preparation, Workers, flag
 from nica_mne.study.workers import use_workers
+
+
+def read_model(path: Path, components: Path | None) -> Any:
+    """Read a model. Given its table of components, it excludes those that are marked bad."""
+    model = read_nica(path.expanduser())
+    if components is not None:
+        follow_table(model, components.expanduser())
+    return model
 
 
 @contextmanager

@@ -1,5 +1,6 @@
 """What a user chooses. The command line makes its flags from these, so they import no science."""
 
+import re
 from dataclasses import dataclass
 from typing import Literal
 
@@ -60,7 +61,8 @@ class Method:
     method
         The estimator. `nica-mne info` lists them.
     n_components
-        The number of sources. By default it follows from the data.
+        The number of sources or, below 1, the share of the variance to keep, as in 0.99. By
+        default it follows from the data.
     picks
         Channel types or names. By default, the brain channels.
     n_layers
@@ -76,13 +78,36 @@ class Method:
     """
 
     method: str = "tcl"
-    n_components: int | None = None
+    n_components: float | None = None
     picks: list[str] | None = None
     n_layers: int | Literal["auto"] | None = None
     segment_length: float | None = None
     max_steps: int | None = None
     aux: str | None = None
     seed: int = 0
+
+
+@dataclass(frozen=True, kw_only=True)
+class Cleaning:
+    """Which components are marked for removal, and what they are removed from.
+
+    Parameters
+    ----------
+    remove
+        Any of eog, ecg and muscle, and components by number. By default eog and ecg, or those
+        that the model excludes. "none" marks nothing, and leaves the table to you.
+    eog_channels
+        By default the EOG channels or, without any, Fp1 and Fp2.
+    ecg_channel
+        By default the ECG channel or, without one, the mean of continuous MEG.
+    filtered
+        Write the data filtered and resampled as for the fit. A network always does.
+    """
+
+    remove: list[str] | None = None
+    eog_channels: list[str] | None = None
+    ecg_channel: str | None = None
+    filtered: bool = False
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -125,7 +150,7 @@ class Scoring:
     features
         "power" in bands, the "waveform", or "auto" for the choice of each fold.
     bands
-        The bands of the power features in Hz, as in 8-13 13-30.
+        The bands of the power features in Hz, as in 8-13 13-30. The model's are --fit-bands.
     svm_c
         The SVM's penalty. By default each fold tunes it.
     n_folds
@@ -190,3 +215,11 @@ class Workers:
 def flag(name: str) -> str:
     """Spell a setting as the command line does."""
     return "--" + name.replace("_", "-")
+
+
+def read_band(name: str, text: str) -> tuple[float, float]:
+    """Read a band that was given as LOW-HIGH to the flag ``name``."""
+    found = re.fullmatch(r"(\d+\.?\d*) *- *(\d+\.?\d*)", text)
+    if not found or float(found[1]) >= float(found[2]):
+        raise ValueError(f"{name} takes LOW-HIGH in Hz, as in 8-13 13-30; got {text!r}.")
+    return float(found[1]), float(found[2])

@@ -1,12 +1,15 @@
 """A study's results as tables, and as JSON from which they are rebuilt."""
 
+import warnings
 from collections.abc import Mapping, Sequence
 from dataclasses import fields
+from functools import partial
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
+import nica_mne
 from nica_mne.decoding.results import Comparison, Decoding
 from nica_mne.study.inputs import InputFile
 from nica_mne.study.recordings import StudyRecording
@@ -26,6 +29,27 @@ def recordings(items: Sequence[StudyRecording], skipped: Mapping[InputFile, str]
         for file in (*bads, *skipped)
     ]
     return pd.DataFrame(rows)
+
+
+def states(model: Any, items: Sequence[StudyRecording]) -> pd.DataFrame:
+    """Tabulate each state in each recording and, where each source has its own, for each source."""
+    describe = partial(
+        nica_mne.describe_states,
+        model,
+        [item.open() for item in items],
+        subjects=None if model.subjects_ is None else [item.file.subject for item in items],
+        names=[item.file.name for item in items],
+    )
+    if model.transmat_.ndim == 2:
+        table = describe().table
+    else:
+        # Its warnings name a state, but not the source.
+        with warnings.catch_warnings(action="ignore", category=UserWarning):
+            own = {k: describe(component=k).table for k in range(model.n_components_)}
+        table = pd.concat(own, names=["component"]).reset_index("component")
+    people = {item.file.name: f"sub-{item.file.subject}" for item in items}
+    table.insert(0, "participant_id", [people[name] for name in table["recording"]])
+    return table.drop(columns="subject")
 
 
 def scores(comparison: Comparison) -> pd.DataFrame:

@@ -93,6 +93,8 @@ def test_the_demo_on_real_eeg(real_data):
         ((*FIT, "--overwirte"), "--overwirte is no option"),
         ((*FIT, "--method", "pcl", "--lags", "soon"), "lags must"),
         ((*FIT, "--n-components", "many"), "--n-components"),
+        ((*FIT, "--n-components", 2.5), "n_components must"),
+        ((*FIT, "--bands", "1-4", "8-13"), "leave no gap"),
         ((*FIT, "--n-components", 6, *STEPS), "exceeds the rank of the data, 5"),
         ((*FIT, "--l-freq", 30, "--h-freq", 8), "must be below"),
         ((*FIT, "--l-freq", "nan"), "--l-freq must be a positive"),
@@ -133,7 +135,7 @@ def test_a_file_that_is_cut_short_is_named(share, model):
 def test_help_imports_no_science():
     script = (
         "import sys; from nica_mne.cli.main import app\n"
-        "for name in ('fit', 'transform', 'decode', 'report', 'run'): app.help_print([name])\n"
+        "for name in ('fit', 'clean', 'transform', 'decode', 'report', 'run'): app.help_print([name])\n"
         "app.help_print([]); sys.exit('numpy' in sys.modules)"
     )
     subprocess.run([sys.executable, "-c", script], check=True, capture_output=True)
@@ -213,6 +215,21 @@ def test_an_estimators_own_arguments_reach_it(model):
     assert (params["lags"], params["refine"]) == ([0.01, 0.03], False)
     assert not run(*FIT, "--overwrite", "--method", "linear-ica", "--algorithm", "pca")
     assert nica.read_nica("new.safetensors").method == "pca"
+
+
+def test_a_share_of_the_variance_and_the_bands_of_the_fit(model):
+    rest = mne.io.read_raw("rest_raw.fif")
+    expected = nica.TCL(n_components=0.8, n_layers=1, bands=[1, 8, 30], random_state=0).fit(rest)
+    assert 1 < expected.n_components_ < 6
+    # The bands at the top of a settings file are those of decoding.
+    Path("s.toml").write_text("n_components = 0.8\nbands = [[8, 13]]\nfit_bands = [1, 8, 30]")
+    for flags in (
+        ("--n-components", 0.8, "--bands", 1, 8, 30),
+        ("--n-components", 0.8, "--fit-bands", "1-8", "8-30"),
+        ("--config", "s.toml"),
+    ):
+        assert not run(*FIT, "--overwrite", "--n-layers", 1, *flags)
+        assert (nica.read_nica("new.safetensors").filters_ == expected.filters_).all()
 
 
 @pytest.mark.parametrize("file", ["test.bdf", "test.edf", "test.sqd", "test.vhdr"])

@@ -19,7 +19,7 @@ import nica_mne as nica
 from nica_mne.files.resume import LOCK
 from nica_mne.study.bids import derivative, find_recordings
 from nica_mne.study.settings import Selection
-from tests.commands import QUICK, make_bids, refused, run, snapshot
+from tests.commands import QUICK, make_bids, refused, run, set_status, snapshot
 from tests.helpers import assert_close, make_raw
 
 RUN = ("run", "bids", "out", "--fit-task", "rest", "--decode-task", "hands", "--l-freq", 2, *QUICK)
@@ -264,3 +264,50 @@ def test_real_eeg_killed_and_resumed_gives_the_same_results(real_data, tmp_path,
     for path in Path("whole").glob("sub-*/eeg/*.fif"):
         resumed = mne.io.read_raw(Path("out", *path.parts[1:]))
         assert (mne.io.read_raw(path).get_data() == resumed.get_data()).all()
+
+
+def test_cleaning_follows_the_table_into_the_files_and_the_scores(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr(nica, "make_report", lambda *_, **__: mne.Report())
+    make_bids("bids", blinks=True)
+    plain = (*RUN[:-4], "--method", "linear-ica")
+    assert "no channel 'Fp1'" in run(*plain, "--eog-channels", "Fp1")
+    assert not Path("out/model.safetensors").exists()
+    assert not [name for name in redone(*plain) if "clean" in name or "components" in name]
+    refused("--clean was not set, now true", *plain, "--remove", "eog")
+    changed = redone(*plain, "--remove", "eog", "--overwrite")
+    assert not [name for name in changed if "nica_" in name or "model" in name]
+    components = table("out/components.tsv").query("status == 'bad'")
+    assert components["status_description"].item().startswith("detected as eye in 3 of 3 people")
+    assert not redone(*plain, "--clean")
+
+    removed = sorted([eye := components["component"].item(), other := (eye + 1) % 6])
+    set_status("out/components.tsv", other, "bad")
+    assert redone(*plain, "--remove", "eog") == changed - {"components.tsv"}
+    model, people = nica.read_nica("out/model.safetensors"), ["01", "02", "03"]
+    model.exclude = removed
+    paths = (mne_bids.BIDSPath(subject, task="hands", root="bids") for subject in people)
+    raws = [mne_bids.read_raw_bids(path).load_data() for path in paths]
+    cleaned = Path("out/sub-02/meg/sub-02_task-hands_desc-clean_meg.fif")
+    expected = model.apply(raws[1].copy(), subject="02").get_data("mag")
+    assert_close(mne.io.read_raw(cleaned).get_data("mag"), expected, 1e-17)
+    assert json.loads(cleaned.with_suffix(".json").read_text())["RemovedComponents"] == removed
+    epochs = [mne.Epochs(raw.filter(2, None), tmin=0, tmax=0.8, baseline=None) for raw in raws]
+    for name, result in nica.compare(model, epochs, subjects=people).items():
+        assert table("out/predictions.tsv")[name].tolist() == result.predictions.tolist()
+
+    refused("edited, and a new fit", *plain, "--clean", "--seed", 1, "--overwrite")
+    assert "components.tsv" not in redone(*plain, "--overwrite")
+    assert not cleaned.exists()
+    assert Path("out/components.tsv").exists()
+
+
+@pytest.mark.parametrize("method", ["hmm", "delta-snica"])
+def test_a_model_with_states_gets_their_table(method, study):
+    flags = ("--method", method, "--n-states", 4, "--max-steps", 3, "--subjects", "01", "02")
+    assert not run(*RUN[:5], *QUICK, *flags)
+    model, states = nica.read_nica("out/model.safetensors"), table("out/states.tsv")
+    path = model.predict(mne.io.read_raw(REST), subject="02")
+    own = states.query("participant_id == 'sub-02'")
+    own, path = (own, path) if method == "hmm" else (own.query("component == 1"), path[:, 1])
+    assert_close(own["occupancy"], [(path == k).mean() for k in range(4)])
