@@ -74,13 +74,19 @@ def on_files(raw, _):
 
     commands = {
         "fit": f"a_raw.fif --out m.safetensors --overwrite {MODEL}",
+        "clean": "m.safetensors a_raw.fif --out {folder}",
         "transform": "m.safetensors a_raw.fif --out s_raw.fif --overwrite",
         "decode": "m.safetensors a_raw.fif --events annotations --baselines none",
         "report": "m.safetensors a_raw.fif --out r.html --overwrite",
         "info": "a_raw.fif",
     }
-    jobs = {f"`nica-mne {name}`": partial(command, f"{name} {x}") for name, x in commands.items()}
-    return {"The steps of `fit` in Python": by_hand, **jobs}
+    folder = tempfile.mkdtemp(dir=".")
+    jobs = {
+        f"`nica-mne {name}`": partial(command, f"{name} {x.format(folder=folder)}")
+        for name, x in commands.items()
+    }
+    again = {"`nica-mne clean`, with nothing left to do": jobs["`nica-mne clean`"]}
+    return {"The steps of `fit` in Python": by_hand, **jobs, **again}
 
 
 def by_length(rest, jobs_for, repeats):

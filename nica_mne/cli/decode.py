@@ -46,7 +46,8 @@ def decode(
     out, predictions = (path and path.expanduser() for path in (out, predictions))
     labelled = list_inputs(files, subjects, events or ["auto"])
     inputs = labelled + (list_inputs(fit_on, fit_subjects) if fit_on else [])
-    read = [path for file in inputs for path in file.files] + [components] * bool(components)
+    read = [path for file in inputs for path in file.files]
+    read += [components.expanduser()] if components else []
     check_outputs(list(filter(None, (out, predictions))), TABLES, read, overwrite)
     check_scoring(scoring, has_fit_data=bool(fit_on))
     fitted, column = read_model(model, components), epoching.label_column

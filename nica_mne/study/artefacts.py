@@ -156,7 +156,7 @@ def _votes(kind: str, found: dict[Any, Any], group: bool) -> tuple[Counter[int],
     A person counts for a component if half of their recordings do. Recordings in which the eyes
     were still, as they may be when closed, have no say about the eyes.
     """
-    people = defaultdict(list)
+    people: dict[Any, list[list[int]]] = defaultdict(list)
     for file, components in found.items():
         people[file.subject if group else None] += [components] * bool(components or kind != "eog")
     counts = [(Counter(k for x in own for k in x), len(own)) for own in people.values()]

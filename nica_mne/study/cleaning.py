@@ -84,7 +84,7 @@ def clean_into(
         inputs = {"the recording": item.content, "the model": model_code(model)}
         person = model.unmixing_.of(subject_for(model, item)).person
         inputs["the person's alignment"] = fingerprint(None, person.filters)
-        made_from = {"settings": settings, "inputs": inputs, "choices": removed}
+        made_from: Provenance = {"settings": settings, "inputs": inputs, "choices": removed}
         stages[f"file {path.name}"] = made_from, [path]
     shown = {"files": fingerprint(stages), "notes": model.labels_}
     stages["report on cleaning"] = {"choices": shown}, [folder / REPORT]

@@ -85,7 +85,7 @@ class Review:
         """Give the flags of the search that were set."""
         kinds, numbers = to_remove(self.cleaning)
         flags = {
-            "--remove": self.cleaning.remove and ([*kinds, *numbers] or ["none"]),
+            "--remove": self.cleaning.remove and (" ".join(map(str, (*kinds, *numbers))) or "none"),
             "--eog-channels": self.cleaning.eog_channels,
             "--ecg-channel": self.cleaning.ecg_channel,
         }

@@ -82,7 +82,7 @@ def test_an_edit_is_followed_and_never_replaced(model):
     stamp = CLEANED.stat().st_mtime_ns
     assert not run(*CLEAN)
     assert CLEANED.stat().st_mtime_ns == stamp
-    refused(r"--remove was \[2, 4\], now \[3\]. Add --overwrite", *CLEAN, "--remove", 3)
+    refused('--remove was "2 4", now "3". Add --overwrite', *CLEAN, "--remove", 3)
     assert not run(*CLEAN, "--remove", 3, "--overwrite")
     set_status(TABLE, 5, "bad")
     edited = TABLE.read_bytes()

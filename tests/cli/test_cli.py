@@ -135,7 +135,8 @@ def test_a_file_that_is_cut_short_is_named(share, model):
 def test_help_imports_no_science():
     script = (
         "import sys; from nica_mne.cli.main import app\n"
-        "for name in ('fit', 'clean', 'transform', 'decode', 'report', 'run'): app.help_print([name])\n"
+        "for name in ('fit', 'clean', 'transform', 'decode', 'report', 'run'):\n"
+        "    app.help_print([name])\n"
         "app.help_print([]); sys.exit('numpy' in sys.modules)"
     )
     subprocess.run([sys.executable, "-c", script], check=True, capture_output=True)
