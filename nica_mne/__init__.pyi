@@ -1,5 +1,6 @@
 from . import datasets as datasets
 from .adapters.rest import add_rest_events as add_rest_events
+from .adapters.source_space import source_recording as source_recording
 from .analysis.capacity import CapacitySelection as CapacitySelection
 from .analysis.capacity import select_capacity as select_capacity
 from .analysis.causality import CausalDirection as CausalDirection

@@ -15,10 +15,13 @@ n_components : int | float | None
     if the data are short. A float under 1, such as 0.99, takes as many as the principal
     components that explain this share of the variance.
 picks : str | list | slice | None
-    Channel types, names or numbers. None takes the MEG, EEG, intracranial and fNIRS channels.
-    Bad channels are always left out.
+    Channel types, names or numbers. None takes the MEG, EEG, intracranial and fNIRS channels,
+    or all vertices or parcels. Bad channels are always left out.
 sfreq : float | None
     The sampling rate of arrays, in Hz. Without it, their durations are counted in samples.
+align_signs : bool | "auto"
+    Whether a group model matches the signs of each person's channels to the others'. "auto" does
+    so for source estimates, parcels and other ``misc`` channels, whose signs are arbitrary.
 max_samples : int | None
     The most samples to learn from; beyond it, blocks are taken evenly from everyone. None is
     the greatest of 2**19 samples, 2**28 whitened values and a minute a person.
@@ -42,6 +45,10 @@ n_iter_ : int
     The iterations of picard or fastica; 1 for the methods that do not count them.
 selection_ : Selection
     The arguments of `fit` that chose channels and samples. `add_subject` uses them too.
+couplings_ : Couplings | None
+    In a group whose signs were aligned, what `add_subject` matches a newcomer's signs to.
+source_space_ : SourceSpace | None
+    After a fit on source estimates, their vertices.
 labels_ : dict
     The components that the ``find_bads`` methods last found, by kind, such as "eog".
 notes_ : list of str
@@ -96,7 +103,7 @@ noise_variance_ : ndarray, shape (n_channels,)
     mean over people.
 """,
     "X": """
-X : Raw | Epochs | ndarray | list
+X : Raw | Epochs | SourceEstimate | ndarray | list
     An array has shape (n_times, n_channels) or (n_epochs, n_channels, n_times). A list holds
     several recordings.
 """,

@@ -6,6 +6,7 @@ from typing import Any
 import mne
 import numpy as np
 
+from nica_mne.adapters.estimates import SOURCE_SPACE
 from nica_mne.adapters.recordings import Recording
 
 MOST_CHANNELS = 5000
@@ -70,9 +71,10 @@ def _resolve(recording: Recording, picks: Any) -> list[str]:
         return list(names)
     if picks is None:
         types = recording.info.get_channel_types()
-        if not set(types) & set(_BRAIN):
+        kinds = ("misc",) if recording.info["description"] == SOURCE_SPACE else _BRAIN
+        if not set(types) & set(kinds):
             raise ValueError(f"There are no brain channels to pick by default. {_hint(recording)}")
-        return [name for name, kind in zip(names, types, strict=True) if kind in _BRAIN]
+        return [name for name, kind in zip(names, types, strict=True) if kind in kinds]
     items = np.arange(len(names))[picks] if isinstance(picks, slice) else np.atleast_1d(picks)
     if items.dtype.kind in "iu":
         if items.size and not -len(names) <= items.min() <= items.max() < len(names):

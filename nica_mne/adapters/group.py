@@ -10,6 +10,8 @@ from scipy.signal import fftconvolve
 
 from nica_mne.adapters.recordings import Recording
 from nica_mne.adapters.reduce import Survey, reduce
+from nica_mne.adapters.signs import align_people
+from nica_mne.core.signs import Couplings
 from nica_mne.core.stretches import Stretches
 from nica_mne.core.surrogates import colouring_filter
 from nica_mne.core.whitening import peak_signs, principal_axes
@@ -37,6 +39,8 @@ class Group:
         From each person's own channels to the white space.
     colouring : ndarray, shape (n_channels, n_channels)
         From the aligned channels back to those of a typical person.
+    couplings : Couplings | None
+        What a newcomer's signs are matched to; None if no signs were aligned.
     """
 
     surveys: list[Survey]
@@ -45,6 +49,7 @@ class Group:
     whitener: np.ndarray
     entries: list[np.ndarray]
     colouring: np.ndarray
+    couplings: Couplings | None
 
     @classmethod
     def of(
@@ -52,6 +57,7 @@ class Group:
     ) -> "Group":
         """Align everyone on all their data, and choose the samples to learn from."""
         channels = shared_channels(surveys)
+        surveys, couplings = align_people(surveys, channels)
         whitener = shared_whitener(surveys, channels)
         rank, rate = len(whitener), sfreq or 200
         usual = max(_USUAL_SAMPLES, _USUAL_VALUES // rank, _LEAST_SECONDS * rate * len(surveys))
@@ -62,7 +68,7 @@ class Group:
         whitener = whitener[: max(2, n_samples // _SAMPLES_PER_DIMENSION, least_dims)]
         entries = [whitener @ found.aligner(channels) for found in surveys]
         colouring = np.asarray(sum(found.colouring(channels) for found in surveys))
-        return cls(surveys, channels, rank, whitener, entries, colouring)
+        return cls(surveys, channels, rank, whitener, entries, colouring, couplings)
 
     @property
     def n_samples(self) -> int:

@@ -1,4 +1,4 @@
-"""One view of Raw, Epochs, Evoked and arrays: channels on a timeline, read in chunks."""
+"""One view of MNE's objects and of arrays: channels on a timeline, read in chunks."""
 
 from collections.abc import Iterator, Sequence
 from copy import copy
@@ -10,6 +10,7 @@ import numpy as np
 from sklearn.utils import check_array
 
 from nica_mne.adapters import edf
+from nica_mne.adapters.estimates import ESTIMATES, as_raw
 from nica_mne.adapters.marks import is_bad, is_join
 from nica_mne.core.stretches import from_mask, indices
 
@@ -30,11 +31,19 @@ class Recording:
         True for MNE objects, and for a DataFrame whose column names are distinct strings.
     n_epochs : int | None
         None for continuous data.
+    estimate : SourceEstimate | None
+        What ``inst`` was made from.
+    align_signs : bool | "auto"
+        As the estimator's argument, in the views that a fit reads.
     """
 
     wanted: np.ndarray | None = None
+    estimate: Any = None
+    align_signs: bool | str = "auto"
 
     def __init__(self, source: Any) -> None:
+        if isinstance(source, ESTIMATES):
+            self.estimate, source = source, as_raw(source)
         if isinstance(source, mne.BaseEpochs) and not source.preload:
             # Reading drops bad epochs, which must not happen to the caller's object.
             source = edf.lazy_epochs(source).drop_bad(verbose="error")
@@ -210,6 +219,8 @@ def as_recordings(X: Any) -> list[Recording]:
         raise TypeError(f"Got the path {str(X)!r}: read it first, as with mne.io.read_raw.")
     if isinstance(X, list | tuple) and not X:
         raise ValueError("The list of recordings is empty.")
+    if isinstance(X, Iterator):
+        raise TypeError("Got a generator, which can be read only once: pass list(X).")
     items = X if is_several(X) else [X]
     recordings = [item if isinstance(item, Recording) else Recording(item) for item in items]
     if len({recording.inst is None for recording in recordings}) > 1:
@@ -225,7 +236,8 @@ def as_recordings(X: Any) -> list[Recording]:
 def is_several(X: Any) -> bool:
     """Tell a list of recordings from one array written as nested lists."""
     return isinstance(X, list | tuple) and any(
-        isinstance(item, (Recording, *MNE_TYPES)) or getattr(item, "ndim", 0) > 1 for item in X
+        isinstance(item, (Recording, *MNE_TYPES, *ESTIMATES)) or getattr(item, "ndim", 0) > 1
+        for item in X
     )
 
 

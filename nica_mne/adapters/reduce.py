@@ -80,8 +80,8 @@ class Survey:
         return replace(self, good=good)
 
     def axes_among(self, channels: Sequence[str]) -> np.ndarray:
-        """Give the axes on a group's channels, with zeros where this person has none."""
-        return on_channels(self.axes, self.sensors.names, channels, 0)
+        """Give the axes on a group's channels and with its signs; 0 where this person has none."""
+        return on_channels(self.sensors.as_in_group(self.axes.T).T, self.sensors.names, channels, 0)
 
     def colouring(self, channels: Sequence[str]) -> np.ndarray:
         """Give the square root of the scaled covariance, which undoes `aligner`."""

@@ -47,6 +47,8 @@ class Sensors:
         The head position to which all MEG is carried.
     as_stored : bool
         Whether pending projectors stay unapplied, as they do for an ICA that MNE fitted.
+    signs : ndarray, shape (n_channels,) | None
+        In a group whose signs were aligned, the 1 or -1 that takes each channel to the group's.
 
     Notes
     -----
@@ -65,6 +67,7 @@ class Sensors:
     projectors: Projectors | None = None
     head: Head | None = None
     as_stored: bool = False
+    signs: np.ndarray | None = None
 
     def match(self, recording: Recording, linear: bool, owner: str) -> list[str]:
         """Name the recording's channels that correspond, or refuse it with the reason."""
@@ -94,6 +97,10 @@ class Sensors:
                 "Mark them bad before fitting too, or interpolate them."
             )
         return names
+
+    def as_in_group(self, values: np.ndarray) -> np.ndarray:
+        """Give fields, one a column, the signs that the channels have in the group."""
+        return values if self.signs is None else values * self.signs[:, None]
 
     def as_recorded(self, recording: Recording, loadings: np.ndarray) -> np.ndarray:
         """Take fields at the fit's head position, one a column, to that of the recording."""

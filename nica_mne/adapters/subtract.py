@@ -43,6 +43,16 @@ def subtract(
             trials[:, row : row + _BLOCK] -= loadings[row : row + _BLOCK] @ signals
         return x
 
+    if (estimate := recording.estimate) is not None:
+        if len(estimate.data) > len(recording.names):
+            raise ValueError(
+                f"Only source estimates of up to {len(recording.names)} vertices can be cleaned. "
+                "Clean the sensor data, or parcels."
+            )
+        data, rows = estimate.data.astype(float), recording.rows(names)
+        data[rows] = cleaned(data[rows])
+        estimate.data = data
+        return estimate
     if not isinstance(inst, mne.Evoked):
         with mne.use_log_level("warning"):
             inst.load_data()

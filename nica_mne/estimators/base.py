@@ -12,15 +12,19 @@ from sklearn.base import BaseEstimator, TransformerMixin
 from sklearn.exceptions import NotFittedError
 from sklearn.utils import Tags
 
+from nica_mne.adapters.estimates import check_estimates
 from nica_mne.adapters.export import source_names, to_array, to_mne, with_channels
 from nica_mne.adapters.group import by_subject
 from nica_mne.adapters.lists import join_outputs, one_recording
 from nica_mne.adapters.recordings import Recording, as_recordings, is_several
+from nica_mne.adapters.signs import align_newcomer
 from nica_mne.components import cleaning, table
 from nica_mne.components.maps import component_maps
 from nica_mne.components.selection import component_numbers, sample_span
-from nica_mne.core.arguments import check_count, check_positive, generator
+from nica_mne.components.source_maps import SourceSpace
+from nica_mne.core.arguments import check_count, check_option, check_positive, generator
 from nica_mne.core.models.base import SourceModel
+from nica_mne.core.signs import Couplings
 from nica_mne.core.stretches import Stretches
 from nica_mne.core.threads import one_thread
 from nica_mne.docstrings import fill_doc
@@ -55,6 +59,7 @@ class BaseICA(TransformerMixin, BaseEstimator, auto_wrap_output_keys=None):  # t
     n_components: int | float | None = field(default=None, kw_only=False)
     picks: Any = None
     sfreq: float | None = None
+    align_signs: bool | Literal["auto"] = "auto"
     max_samples: int | None = None
     max_iter: int | Literal["auto"] = "auto"
     random_state: Any = None
@@ -149,9 +154,15 @@ class BaseICA(TransformerMixin, BaseEstimator, auto_wrap_output_keys=None):  # t
             raise ValueError(f"The model already knows subject {subject!r}: use another label.")
         selection = replace(self.selection_, start=None, stop=None)
         with mne.use_log_level(self.verbose), one_thread():
-            arguments, recordings = self._select(X, selection)
+            arguments, recordings = self._select(X, selection, in_group=True)
             (found,) = survey_alike([recordings], arguments, self._unmixing.people[0].sensors)
-            self._unmixing = add_person(self._unmixing, found, subject)
+            found = align_newcomer(found, self._unmixing.channels, self.couplings_)
+            unmixing = add_person(self._unmixing, found, subject)
+            if self.source_space_ is not None:
+                self.source_space_ = self.source_space_.with_person(
+                    unmixing.of(subject), recordings
+                )
+        self._unmixing = unmixing
         self._infos = {**self._infos, subject: deepcopy(recordings[0].info)}
         return self
 
@@ -241,8 +252,8 @@ class BaseICA(TransformerMixin, BaseEstimator, auto_wrap_output_keys=None):  # t
 
         Parameters
         ----------
-        inst : Raw | Epochs | Evoked | list
-            A recording, or several.
+        inst : Raw | Epochs | Evoked | SourceEstimate | list
+            A recording, or several. A source estimate gives a Raw.
         add_channels : list of str | None
             Channels of ``inst`` to put after the sources, such as an EOG or the triggers.
         %(start_stop)s
@@ -340,6 +351,7 @@ class BaseICA(TransformerMixin, BaseEstimator, auto_wrap_output_keys=None):  # t
 
     to_mne = exports.to_mne
     get_evoked_maps = exports.get_evoked_maps
+    get_source_maps = exports.get_source_maps
 
     def describe_components(self, *, inst: Any = None, subject: Any = None) -> pd.DataFrame:
         """Tabulate the components and, given data, how far to trust each.
@@ -526,7 +538,8 @@ class BaseICA(TransformerMixin, BaseEstimator, auto_wrap_output_keys=None):  # t
         In a group it is the mean over people.
         """
         people, channels = self.unmixing_.people, self.ch_names_
-        return np.nanmean([person.among(person.patterns, channels) for person in people], axis=0)
+        patterns = [p.among(p.sensors.as_in_group(p.patterns), channels) for p in people]
+        return np.nanmean(patterns, axis=0)
 
     @property
     def filters_(self) -> np.ndarray:
@@ -546,6 +559,7 @@ class BaseICA(TransformerMixin, BaseEstimator, auto_wrap_output_keys=None):  # t
         """Refuse wrong arguments, without reading any data. `fit` begins with this."""
         if not (isinstance(self.n_components, float) and 0 < self.n_components < 1):
             check_count("n_components", self.n_components, 1, None)
+        check_option("align_signs", self.align_signs, ("auto", True, False))
         check_count("max_iter", self.max_iter, 1, "auto")
         check_count("max_samples", self.max_samples, 2, None)
         if self.n_jobs is not None and not check_count("n_jobs", self.n_jobs, -(2**16)):
@@ -622,12 +636,17 @@ class BaseICA(TransformerMixin, BaseEstimator, auto_wrap_output_keys=None):  # t
         super().__init_subclass__(**{"auto_wrap_output_keys": None, **options})
         registry.register(cls)
 
-    def _select(self, X: Any, selection: Selection) -> tuple[Self, list[Recording]]:
+    def _select(self, X: Any, selection: Selection, in_group: bool) -> tuple[Self, list[Recording]]:
         """Give an unfitted copy with the selection's picks, and the recordings as it cuts them."""
         fresh = type(self)(**self.get_params(deep=False))
         fresh.picks = self.picks if selection.picks is None else selection.picks
         fresh.check_params()
-        return fresh, selection.views(as_recordings(X), fresh.picks, self.sfreq)
+        views = selection.views(as_recordings(X), fresh.picks, self.sfreq)
+        if estimates := [view.estimate for view in views if view.estimate is not None]:
+            check_estimates(estimates)
+        for view in views:
+            view.align_signs = self.align_signs if in_group else False
+        return fresh, views
 
     def _fit_copy(
         self,
@@ -646,7 +665,7 @@ class BaseICA(TransformerMixin, BaseEstimator, auto_wrap_output_keys=None):  # t
             progress = CheckpointFile(checkpoint, self.random_state, rng)
             rng = generator(progress.seed)
         with mne.use_log_level(self.verbose if verbose is None else verbose), one_thread():
-            fresh, recordings = self._select(X, selection)
+            fresh, recordings = self._select(X, selection, in_group=subjects is not None)
             data = TrainingData.read(recordings, subjects, fresh, rng)
             fresh._fit(replace(data, aux=aux, checkpoint=progress), selection)
             mne.utils.logger.info(fresh.summary())
@@ -665,6 +684,8 @@ class BaseICA(TransformerMixin, BaseEstimator, auto_wrap_output_keys=None):  # t
         self.rank_, self.n_samples_, self.n_iter_, self.selection_ = rank, n_samples, 1, selection
         self.notes_: list[str] = []
         self.labels_: dict[str, list[int]] = {}
+        self.couplings_: Couplings | None = None
+        self.source_space_: SourceSpace | None = None
         self.preparation_: dict[str, Any] | None = None
         self.interrupted_, self._exclude = False, []
 
@@ -673,6 +694,9 @@ class BaseICA(TransformerMixin, BaseEstimator, auto_wrap_output_keys=None):  # t
         with data.group.gaps_filled(data.stretches, data.rng):
             solution = self._demix_decimated(data) or self._demix(data)
         self._unmixing, sources = build(type(self).__name__, data, solution, self.always_linear())
+        self.couplings_ = data.group.couplings
+        people = [found.recordings for found in data.group.surveys]
+        self.source_space_ = SourceSpace.of(self._unmixing, people)
         if solution.describe is not None:
             solution.describe(sources)
 

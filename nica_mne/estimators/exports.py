@@ -5,8 +5,10 @@ from typing import Any
 
 import mne
 
+from nica_mne.adapters.estimates import ESTIMATES
 from nica_mne.adapters.measurement import rebuilt_info
-from nica_mne.components import as_mne
+from nica_mne.adapters.recordings import Recording
+from nica_mne.components import as_mne, source_maps
 from nica_mne.components.maps import info_of
 from nica_mne.docstrings import fill_doc
 
@@ -68,6 +70,46 @@ def get_evoked_maps(self: Any, info: Any = None, *, subject: Any = None) -> mne.
             "fitted on arrays. Pass info=raw.info."
         )
     return as_mne.to_evoked(unmixing, info)
+
+
+@fill_doc
+def get_source_maps(self: Any, like: Any = None, src: Any = None, *, subject: Any = None) -> Any:
+    """Give the maps of a model of source estimates or parcels as a source estimate.
+
+    Parameters
+    ----------
+    like : list of Label | tuple | SourceEstimate | None
+        For parcels, their labels, which are matched by name; for an atlas of volumes, its file
+        and the list of names. None takes the vertices of the fit's source estimates. If those
+        went through `nica_mne.source_recording`, pass one of them.
+    src : SourceSpaces | None
+        With labels, the source space whose vertices are wanted. An atlas of volumes needs it.
+    %(subject_maps)s
+
+    Returns
+    -------
+    maps : SourceEstimate | VolSourceEstimate | MixedSourceEstimate
+        Component k lies at time k, so ``maps.data`` has shape (n_vertices, n_components). One
+        person's maps have the signs of their own data, and a group's those of its first person.
+    """
+    unmixing, space = self.unmixing_.of(subject), self.source_space_
+    people = [self.unmixing_.people.index(person) for person in unmixing.people]
+    if isinstance(like, ESTIMATES):
+        first = unmixing.of(unmixing.subjects and unmixing.subjects[0])
+        space = source_maps.SourceSpace.of(first, [[Recording(like)]])
+        assert space is not None
+        if space.maps and len(people) > 1:
+            raise ValueError("Maps on so many vertices come from like's data: give its subject.")
+        return space.to_estimate(unmixing, [0], like.subject)
+    if like is not None:
+        return source_maps.on_labels(unmixing, like, src)
+    if space is None:
+        raise ValueError(
+            "The model was not fitted on source estimates. For parcels, pass their labels. For "
+            "sensors, apply an inverse to get_evoked_maps()."
+        )
+    info = self._infos.get(unmixing.subjects and unmixing.subjects[0]) or {}
+    return space.to_estimate(unmixing, people, (info.get("subject_info") or {}).get("his_id"))
 
 
 def model_info(self: Any) -> mne.Info | None:

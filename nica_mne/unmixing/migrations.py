@@ -47,7 +47,7 @@ def _to_version_3(body: Document) -> None:
         state["notes_"].append(_SHRUNK)
         warnings.warn(_SHRUNK, stacklevel=4)
     state.setdefault("notes_", [])
-    state.update(n_iter_=1, selection_={"$type": "Selection"})
+    state.update(n_iter_=1, selection_={"$type": "Selection"}, couplings_=None, source_space_=None)
     people, marks = state.pop("_people"), state.pop("_marks", [])
     unmixing = state["_unmixing"] = {
         "$type": "Unmixing",
