@@ -10,6 +10,7 @@ from .analysis.clustering import cluster as cluster
 from .analysis.darmois import darmois as darmois
 from .analysis.stability import component_stability as component_stability
 from .analysis.surrogates import surrogate_test as surrogate_test
+from .components.bands import band_maps as band_maps
 from .core.metrics import amari_index as amari_index
 from .core.metrics import block_amari_index as block_amari_index
 from .core.metrics import cross_derivative as cross_derivative
@@ -23,6 +24,8 @@ from .decoding.experiment import layer_experiment as layer_experiment
 from .decoding.results import Comparison as Comparison
 from .decoding.results import Curve as Curve
 from .decoding.results import Decoding as Decoding
+from .embeddings.band_power import BandPower as BandPower
+from .embeddings.delays import Delays as Delays
 from .estimators.delta_snica import DeltaSNICA as DeltaSNICA
 from .estimators.gcl import GCL as GCL
 from .estimators.hmm_nica import HMMNICA as HMMNICA

@@ -97,6 +97,16 @@ lags : float | list of float | None
     The past that the present depends on: in seconds, or in samples for arrays with no
     ``sfreq``. None takes four even lags that follow from the data's autocorrelation.
 """,
+    "embedding": """
+embedding : Delays | BandPower | None
+    What the method sees in place of the present sample. `Delays` shows it frequency, and
+    `BandPower` slow changes of power. ``n_components`` may then exceed the rank of the data.
+    Such a model cannot clean data, and takes only the band and rate of its fit.
+""",
+    "embedding_": """
+embedding_ : Delays | BandPower | None
+    A copy of ``embedding``, with its defaults as the fit settled them.
+""",
     "noise_variance_": """
 noise_variance_ : ndarray, shape (n_channels,)
     The variance that the sources leave, in each channel's own unit, squared. In a group, its

@@ -53,7 +53,12 @@ class Group:
 
     @classmethod
     def of(
-        cls, surveys: list[Survey], least_dims: int, max_samples: int | None, sfreq: float | None
+        cls,
+        surveys: list[Survey],
+        least_dims: int,
+        max_samples: int | None,
+        sfreq: float | None,
+        least_block: float = 0,
     ) -> "Group":
         """Align everyone on all their data, and choose the samples to learn from."""
         channels = shared_channels(surveys)
@@ -62,7 +67,8 @@ class Group:
         rank, rate = len(whitener), sfreq or 200
         usual = max(_USUAL_SAMPLES, _USUAL_VALUES // rank, _LEAST_SECONDS * rate * len(surveys))
         share = _fair_share([found.n_samples for found in surveys], int(max_samples or usual))
-        surveys = [found.thinned(share, int(_BLOCK_SECONDS * rate)) for found in surveys]
+        block = int(max(_BLOCK_SECONDS * rate, least_block))
+        surveys = [found.thinned(share, block) for found in surveys]
         # Directions that are too many for the samples are dropped.
         n_samples = sum(found.n_samples for found in surveys)
         whitener = whitener[: max(2, n_samples // _SAMPLES_PER_DIMENSION, least_dims)]

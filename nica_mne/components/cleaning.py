@@ -24,6 +24,7 @@ def remove(
     unmixing: Unmixing, inst: Any, components: list[int], start: float | None, stop: float | None
 ) -> Any:
     """Subtract what the components explain from an MNE object, or from a copy of an array."""
+    unmixing.check_way_back()
     recording = one_recording(inst)
     names = unmixing.match(recording)
     span = sample_span(recording, unmixing.rate(recording), start, stop)
@@ -40,6 +41,7 @@ def explained_by(
     unmixing: Unmixing, recording: Recording, components: list[int]
 ) -> tuple[np.ndarray, np.ndarray]:
     """Give what components add to the channels, as signals (time first) and their loadings."""
+    unmixing.check_way_back()
     person = unmixing.person
     if unmixing.network is None:
         signals = unmixing.sources(recording)[:, components]

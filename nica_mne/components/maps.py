@@ -8,6 +8,7 @@ import numpy as np
 
 from nica_mne.adapters.channels import listed
 from nica_mne.adapters.layout import Layout, flat_positions
+from nica_mne.embeddings.band_power import LogPower
 from nica_mne.unmixing.unmixing import Unmixing
 
 
@@ -18,7 +19,8 @@ class Maps:
     Attributes
     ----------
     maps, scaled : ndarray, shape (n_channels, n_components)
-        In the channels' units, and in their types' standard deviations.
+        In the channels' units, and in their types' standard deviations. With an embedding they are
+        those of each component's strongest delay or band, and band power is in dB.
     shares : ndarray, shape (n_channels, n_components)
         Averaged over a type's channels, the share of its variance that a pattern explains.
     linearity, magnitudes : ndarray, shape (n_components,)
@@ -60,7 +62,8 @@ def component_maps(unmixing: Unmixing, inst: Any = None) -> Maps:
         spread = [person.among(x, names) for x, person in zip(values, people, strict=True)]
         return np.ma.masked_invalid(spread).mean(axis=0).filled(np.nan)
 
-    exact = unmixing.network is None and not unmixing.correlated
+    embedding = unmixing.embedding
+    exact = unmixing.network is None and embedding is None and not unmixing.correlated
     patterns = [p.mixing if exact else p.patterns / p.variances for p in people]
     scales = [person.sensors.scale[:, None] for person in people]
     magnitudes = np.mean([person.magnitudes for person in people], axis=0) >= 0.5
@@ -78,13 +81,19 @@ def component_maps(unmixing: Unmixing, inst: Any = None) -> Maps:
     if not np.isfinite(positions).any():
         positions = mean([person.positions for person in people])
     types = {n: t for p in people for n, t in zip(p.sensors.names, p.sensors.types, strict=True)}
-    triples = zip(patterns, scales, people, strict=True)
-    linear = np.ones(unmixing.n_components)
+    shares = [
+        person.embedded.shares if person.embedded else (own / scale) ** 2 * person.variances
+        for own, scale, person in zip(patterns, scales, people, strict=True)
+    ]
+    linear = np.full(unmixing.n_components, 1.0 if embedding is None else np.nan)
+    if embedding is not None and isinstance(embedding.features, LogPower):
+        # Decibels are alike on every type of channel.
+        scales, magnitudes = [np.ones(1)] * len(people), np.ones_like(magnitudes)
     return Maps(
         Layout(list(names), [types[name] for name in names], positions),
         mean(maps),
         mean([own / scale for own, scale in zip(maps, scales, strict=True)]),
-        mean([(own / scale) ** 2 * person.variances for own, scale, person in triples]),
+        mean(shares),
         np.mean([p.summary.linearity if p.summary else linear for p in people], axis=0),
         magnitudes,
     )

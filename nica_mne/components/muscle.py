@@ -31,6 +31,7 @@ def find_muscle(
     A muscle's power does not fall with frequency, and its map is small and lies at the edge of
     the sensors. The score is the geometric mean over those of these criteria that can be measured.
     """
+    unmixing.check_way_back()
     check_positive("threshold", threshold)
     criteria = [_step(_slopes(unmixing, recording, span, band), _SLOPE)]
     criteria += _map_criteria(component_maps(unmixing, recording.info))

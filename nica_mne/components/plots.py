@@ -11,6 +11,7 @@ from nica_mne.adapters.events import event_averages
 from nica_mne.adapters.export import source_names
 from nica_mne.adapters.lists import one_recording
 from nica_mne.adapters.recordings import Recording
+from nica_mne.components import bands
 from nica_mne.components.cleaning import explained_by
 from nica_mne.components.maps import Maps, component_maps
 from nica_mne.components.selection import component_numbers
@@ -39,8 +40,10 @@ def plot_components(
     show: bool,
 ) -> Any:
     """Draw the components' maps."""
-    maps = component_maps(unmixing, inst).of_type(ch_type)
     picks = _picks(unmixing, picks, unmixing.n_components)
+    if bands.band_edges(unmixing) is not None:
+        return bands.plot_components(unmixing, inst, picks, ch_type, excluded, title, axes, show)
+    maps = component_maps(unmixing, inst).of_type(ch_type)
     return plot_maps(
         maps.scaled[:, picks],
         maps.layout,
@@ -63,6 +66,7 @@ def plot_first_layer(
     show: bool,
 ) -> Any:
     """Draw the patterns of the units whose silencing moves a component most."""
+    unmixing.check_way_back()
     (k,) = component_numbers(unmixing.n_components, "component", [component])
     check_count("n_patterns", n_patterns, 1)
     person, full = unmixing.person, component_maps(unmixing, inst)
@@ -229,7 +233,7 @@ def _picks(unmixing: Unmixing, picks: Any, most: int) -> list[int]:
 
 def _title(unmixing: Unmixing, component: int, maps: Maps, separator: str) -> str:
     name = source_names(unmixing.n_components)[component]
-    if unmixing.network is None:
+    if unmixing.network is None or unmixing.embedding is not None:
         return name
     return f"{name}{separator}linear R² {maps.linearity[component]:.2f}"
 

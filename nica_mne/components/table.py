@@ -10,6 +10,7 @@ from nica_mne.adapters.channels import on_channels
 from nica_mne.adapters.dipoles import dipole_goodness
 from nica_mne.adapters.export import source_names
 from nica_mne.adapters.recordings import Recording
+from nica_mne.components.bands import peak_bands
 from nica_mne.components.maps import component_maps
 from nica_mne.core.spectra import mean_spectrum, peak_frequency
 from nica_mne.unmixing.unmixing import Unmixing
@@ -39,6 +40,8 @@ def describe(
 
 def _peak_frequencies(unmixing: Unmixing, recordings: Sequence[Recording]) -> np.ndarray:
     """Give the peak of each source's spectrum, in Hz if there is a rate."""
+    if (peaks := peak_bands(unmixing)) is not None:
+        return peaks
     sources = unmixing.stretches(recordings, same_band=False)
     frequencies, power = mean_spectrum(sources.data, sources.bounds, unmixing.rate(recordings[0]))
     # A high-pass filter makes a peak of its own edge.

@@ -312,7 +312,7 @@ class BaseICA(TransformerMixin, BaseEstimator, auto_wrap_output_keys=None):  # t
             The log-loss gain over chance, in nats a sample. Higher is better.
         """
         with one_thread():
-            stretches = self.unmixing_.of(subject).stretches(as_recordings(X))
+            stretches = self.unmixing_.of(subject).as_learnt(as_recordings(X))
             return float(self.source_model(stretches).gains(stretches.data).mean())
 
     def has_seen(self, X: Any, *, subject: Any = None) -> bool:
@@ -544,8 +544,10 @@ class BaseICA(TransformerMixin, BaseEstimator, auto_wrap_output_keys=None):  # t
     @property
     def filters_(self) -> np.ndarray:
         """The unmixing matrix of one person's linear model, shape (n_components, n_channels)."""
-        if self.unmixing_.network is not None or len(self.unmixing_.people) > 1:
-            raise AttributeError("Only a linear model of one person has one unmixing matrix.")
+        if self.unmixing_.network or self.unmixing_.embedding or len(self.unmixing_.people) > 1:
+            raise AttributeError(
+                "Only a linear model of one person, without an embedding, has one unmixing matrix."
+            )
         return self.unmixing_.person.filters
 
     @property

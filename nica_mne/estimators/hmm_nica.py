@@ -1,6 +1,6 @@
 """Hidden Markov nonlinear ICA."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any, Literal
 
@@ -11,16 +11,23 @@ from sklearn.exceptions import ConvergenceWarning
 from nica_mne.adapters.export import to_annotations, to_array
 from nica_mne.adapters.lists import join_outputs, one_recording
 from nica_mne.adapters.recordings import Recording, as_recordings, is_several
+from nica_mne.components import bands
 from nica_mne.components.maps import component_maps
 from nica_mne.core.arguments import check_count, check_option
 from nica_mne.core.inference.gaussian_hmm import Chain, Emissions
-from nica_mne.core.models.hidden_states import HiddenStates, plan_states, swings_briefly
+from nica_mne.core.models.hidden_states import HiddenStates, Overlap, plan_states, swings_briefly
 from nica_mne.core.stretches import Stretches
 from nica_mne.docstrings import fill_doc
-from nica_mne.estimators.nonlinear import NonlinearICA
+from nica_mne.embeddings.band_power import BandPower
+from nica_mne.embeddings.base import Embedding
+from nica_mne.embeddings.frames import Features, frames_apart
+from nica_mne.estimators.nonlinear import MOST_RESTARTS, NonlinearICA
 from nica_mne.states import inference, plots
+from nica_mne.unmixing.embedded import mean_patterns
 from nica_mne.unmixing.fitting import Solution
 from nica_mne.unmixing.training_data import TrainingData
+
+_TRUSTED = 0.9
 
 
 @fill_doc
@@ -39,7 +46,10 @@ class HMMNICA(NonlinearICA):
     emissions : "auto" | "variance" | "mean" | "both"
         What differs between states. "auto" is "variance" for high-passed recordings and for
         signals that oscillate or swing briefly, where means would just follow the phase, and
-        otherwise "both".
+        otherwise "both". With `Delays` it is "variance", and with `BandPower` "mean".
+    n_starts : int
+        How many times the states are fitted, from different starts. The most likely fit is kept.
+    %(embedding)s
     %(base_parameters)s
     %(network_parameters)s
 
@@ -55,6 +65,10 @@ class HMMNICA(NonlinearICA):
         Each state's share of the time, largest first. Every stretch starts from it.
     means_, variances_ : ndarray, shape (n_states, n_components)
         Of each source in each state.
+    agreement_ : float | None
+        The share of samples on which the other starts give the state that the best one gives, on
+        average. Under 0.9, another seed may well give other states. None with one start.
+    %(embedding_)s
     %(base_attributes)s
     %(network_attributes)s
 
@@ -70,6 +84,8 @@ class HMMNICA(NonlinearICA):
 
     n_states: int | Literal["auto"] = "auto"
     emissions: Emissions | Literal["auto"] = "auto"
+    n_starts: int = 4
+    embedding: Embedding | None = None
 
     def predict(self, X: Any, *, subject: Any = None) -> Any:
         """Give the most probable sequence of states.
@@ -99,7 +115,7 @@ class HMMNICA(NonlinearICA):
         ----------
         %(X)s
         causal : bool
-            If True, each sample's probabilities depend on the past alone.
+            If True, each sample's probabilities depend on the past alone. Not with an embedding.
         previous : ndarray, shape (n_states,) | None
             For a stream that comes in chunks, the last row of the previous chunk's result.
         %(subject)s
@@ -187,7 +203,8 @@ class HMMNICA(NonlinearICA):
 
         It shows the change in power from the average over states or, where the states differ
         more in their means, in the mean. Under each map is its peak, where 1 is the variance or
-        standard deviation of an average channel of that type.
+        standard deviation of an average channel of that type. With `BandPower`, each state has a
+        row of maps: its change in power in each band, in dB.
 
         Parameters
         ----------
@@ -198,8 +215,16 @@ class HMMNICA(NonlinearICA):
 
         %(figure)s
         """
-        maps = component_maps(self.unmixing_.of(subject), inst).of_type(ch_type)
-        return plots.plot_state_maps(maps, self._chain(), axes, show)
+        unmixing = self.unmixing_.of(subject)
+        if bands.band_edges(unmixing) is not None:
+            means = self.means_ - self.occupancy_ @ self.means_
+            titles = [f"state {i}, {share:.0%}" for i, share in enumerate(self.occupancy_)]
+            return bands.plot_mixtures(unmixing, inst, ch_type, means, titles, axes, show)
+        maps = component_maps(unmixing, inst)
+        if unmixing.embedding is not None:
+            # A component's power spreads over all delays.
+            maps = replace(maps, scaled=np.sqrt((mean_patterns(unmixing, True) ** 2).mean(axis=0)))
+        return plots.plot_state_maps(maps.of_type(ch_type), self._chain(), axes, show)
 
     @property
     def lifetimes_(self) -> np.ndarray:
@@ -209,31 +234,74 @@ class HMMNICA(NonlinearICA):
     def check_params(self) -> None:
         super().check_params()
         check_count("n_states", self.n_states, 2, "auto")
+        if (check_count("n_starts", self.n_starts, 1) or 1) > MOST_RESTARTS:
+            raise ValueError(f"The limit is n_starts={MOST_RESTARTS}.")
         check_option("emissions", self.emissions, ("auto", "variance", "mean", "both"))
 
     def source_model(self, stretches: Stretches) -> HiddenStates:
-        return plan_states(stretches, self.n_states_, self.emissions_, 1, True)[0]
+        embedding = self.unmixing_.embedding
+        overlap = embedding and _overlap(embedding.features)
+        return plan_states(stretches, self.n_states_, self.emissions_, 1, True, 1, overlap)[0]
 
     def _demix(self, data: TrainingData) -> Solution:
-        stretches = data.stretches
-        high_passed = data.conditions is not None and data.conditions.highpass > 0
-        default: Emissions = "variance" if high_passed or swings_briefly(stretches) else "both"
-        self.emissions_ = default if self.emissions == "auto" else self.emissions
         n_states = None if self.n_states == "auto" else int(self.n_states)
-        model, n = plan_states(stretches, n_states, self.emissions_, data.n_components, data.fixed)
-        return Solution(self._search(data, model, n), partial(self._describe, model, data.rng))
+        by_power = isinstance(self.embedding, BandPower)
+        # The means of n states span n - 1 dimensions.
+        usual = max(2, n_states - 1) if by_power and n_states else None
+        white, data = data, data.through(self.embedding, usual)
+        stretches, n, overlap = data.stretches, data.n_components, None
+        if data.embedded is None:
+            high_passed = data.conditions is not None and data.conditions.highpass > 0
+            default: Emissions = "variance" if high_passed or swings_briefly(stretches) else "both"
+        elif not by_power:
+            default, overlap = "variance", _overlap(data.embedded.plan.features)
+        else:
+            null = white.null_frames(data.embedded, n)
+            default, overlap = "mean", _overlap(data.embedded.plan.features)._replace(null=null)
+            stretches = stretches.with_data(stretches.data[:, :n].copy())
+        self.emissions_ = default if self.emissions == "auto" else self.emissions
+        self.embedding_ = data.settled
+        model, n = plan_states(
+            stretches, n_states, self.emissions_, n, data.fixed, self.n_starts, overlap
+        )
+        describe = partial(self._describe, model, data.rng)
+        return Solution(self._search(data, model, n), describe, embedded=data.embedded)
 
     def _describe(self, model: HiddenStates, rng: np.random.Generator, sources: np.ndarray) -> None:
-        chain = model.final_chain(sources, rng)
+        chain = model.final_chain(sources, self.n_layers_ == 1, rng)
         order = np.argsort(-chain.initial, kind="stable")
         self.n_states_, self.occupancy_ = len(order), chain.initial[order]
         self.means_, self.variances_ = chain.means[order], chain.variances[order]
-        self.transmat_ = chain.transmat[np.ix_(order, order)]
+        self.transmat_ = _sped_up(chain.transmat[np.ix_(order, order)], 1 / self._step())
+        self.agreement_ = model.agreement
+        if self.agreement_ is not None:
+            self.notes_.append(
+                f"Its {self.n_starts} starts agree on the state of {self.agreement_:.0%} of the "
+                "samples."
+                + " Another seed may give other states: use fewer, more data or more n_starts."
+                * (self.agreement_ < _TRUSTED)
+            )
         visited = self._chain().infer(model.all.steps(sources)).states.argmax(axis=1)
         shares = np.bincount(visited, minlength=len(order)) / len(visited)
         if (dead := np.flatnonzero(shares < 0.01 / len(order))).size:
             message = f"States {dead.tolist()} are all but unused: lower n_states."
             self._warn(message, ConvergenceWarning)
 
+    def _step(self) -> int:
+        """Give the number of samples in one step of the chain."""
+        embedding = self.unmixing_.embedding
+        return 1 if embedding is None else embedding.features.step
+
     def _chain(self) -> Chain:
-        return Chain(self.occupancy_, self.means_, self.variances_, self.transmat_)
+        transmat = _sped_up(self.transmat_, self._step())
+        return Chain(self.occupancy_, self.means_, self.variances_, transmat)
+
+
+def _overlap(features: Features) -> Overlap:
+    window = frames_apart(features)
+    return Overlap(1 / features.overlap, window if features.step == 1 else max(1, window // 2))
+
+
+def _sped_up(transmat: np.ndarray, factor: float) -> np.ndarray:
+    """Make every switch ``factor`` times as likely, so that visits last as long in other steps."""
+    return factor * transmat + (1 - factor) * np.eye(len(transmat))

@@ -23,6 +23,7 @@ from nica_mne.core.training.candidates import Settings
 from nica_mne.core.training.recipes import Objective
 from nica_mne.core.training.search import Outcome, search
 from nica_mne.docstrings import fill_doc
+from nica_mne.embeddings.base import check_embedding
 from nica_mne.estimators.base import BaseICA
 from nica_mne.unmixing.training_data import TrainingData
 
@@ -67,9 +68,10 @@ class NonlinearICA(BaseICA):
         if (length := getattr(self, "segment_length", None)) is not None:
             check_positive("segment_length", length)
         check_durations("lags", getattr(self, "lags", None))
+        check_embedding(getattr(self, "embedding", None))
 
     def always_linear(self) -> bool:
-        return self.n_layers == 1
+        return self.n_layers == 1 and getattr(self, "embedding", None) is None
 
     def _search(
         self, data: TrainingData, model: SourceModel, n_components: int, search: Search = search

@@ -11,6 +11,7 @@ from nica_mne.core.arguments import check_durations
 from nica_mne.core.models.autoregressive import Autoregression, plan_lags
 from nica_mne.core.stretches import Stretches
 from nica_mne.docstrings import fill_doc
+from nica_mne.embeddings.base import Embedding
 from nica_mne.estimators.nonlinear import NonlinearICA
 from nica_mne.unmixing.fitting import Solution
 from nica_mne.unmixing.training_data import TrainingData
@@ -27,6 +28,7 @@ class PCL(NonlinearICA):
     ----------
     %(lags)s
     %(refine)s
+    %(embedding)s
     %(base_parameters)s
     %(network_parameters)s
 
@@ -37,6 +39,7 @@ class PCL(NonlinearICA):
     gaussian_ : ndarray of bool, shape (n_components,)
         The components that look Gaussian. The theory identifies those only up to a linear
         mixing, so it is their autocorrelations that separated them.
+    %(embedding_)s
     %(base_attributes)s
     %(network_attributes)s
 
@@ -51,15 +54,21 @@ class PCL(NonlinearICA):
 
     lags: float | Sequence[float] | None = None
     refine: bool | Literal["auto"] = "auto"
+    embedding: Embedding | None = None
 
     _decimation = "filter"
 
     def _demix(self, data: TrainingData) -> Solution:
-        lags = plan_lags(data.stretches, check_durations("lags", self.lags))
+        data, durations = data.through(self.embedding), check_durations("lags", self.lags)
+        self.embedding_ = data.settled
+        if data.embedded is not None and durations is None:
+            # Windows that overlap depend on each other whatever the signals are.
+            durations = [data.embedded.window / (data.stretches.sfreq or 1)]
+        lags = plan_lags(data.stretches, durations)
         model = Autoregression(data.stretches, lags)
         self.lags_ = lags / (data.stretches.sfreq or 1)
         demixer = self._search(data, model, data.n_components)
-        return Solution(demixer, describe=partial(self._describe, model))
+        return Solution(demixer, describe=partial(self._describe, model), embedded=data.embedded)
 
     def source_model(self, stretches: Stretches) -> Autoregression:
         return Autoregression(stretches, plan_lags(stretches, list(self.lags_)))

@@ -90,8 +90,11 @@ class Refits:
 
     def sources(self, bounds: np.ndarray, seed: int) -> np.ndarray:
         """Fit a copy of the model to some stretches, and give its sources of all."""
-        data = self.stretches.data
-        return self.fit(data, bounds, seed).unmixing_.sources(Recording(data))
+        data, whole = self.stretches.data, self.stretches.bounds
+        unmixing = self.fit(data, bounds, seed).unmixing_
+        if unmixing.embedding is None:
+            return unmixing.sources(Recording(data))
+        return unmixing.frames(Recording(data), whole)[0][unmixing.embedding.nearest(whole)]
 
     def fit(self, data: np.ndarray, bounds: np.ndarray, seed: int) -> Any:
         """Fit a copy of the model to these stretches of ``data``."""

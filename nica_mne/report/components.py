@@ -85,7 +85,7 @@ def _notes(model: Any, table: pd.DataFrame, subject: Any) -> list[str]:
         unit = "Hz" if model.sfreq_ else "cycles a sample"
         whose = f" The table is that of subject {subject}." * (subject is not None)
         notes.append(f"Peak frequency is the clearest peak of the spectrum, in {unit}.{whose}")
-    if model.unmixing_.network is not None:
+    if model.unmixing_.network is not None and model.unmixing_.embedding is None:
         notes.append(
             "Linearity is the held-out R² of the best linear map from the present sample to the "
             "component. A power map stands in where a component follows the magnitude of a signal."

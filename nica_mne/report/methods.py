@@ -139,6 +139,8 @@ def _data(model: Any) -> str:
 def _details(model: Any) -> str:
     unit = "s" if model.sfreq_ else "samples"
     details = []
+    if (embedding := getattr(model, "embedding_", None)) is not None:
+        details.append(embedding.describe(unit))
     if length := getattr(model, "segment_length_", None):
         details.append(f"segments of {length:.3g} {unit}")
     if (lags := getattr(model, "lags_", None)) is not None:

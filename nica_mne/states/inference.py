@@ -14,7 +14,7 @@ from nica_mne.unmixing.unmixing import Unmixing
 
 def viterbi_path(unmixing: Unmixing, chain: Chain, recording: Recording) -> np.ndarray:
     """Give the most probable sequence of states, shape (n_times,)."""
-    return chain.decode(_steps(unmixing, recording))
+    return _by_sample(unmixing, recording, chain.decode(_steps(unmixing, recording)))
 
 
 def probabilities(
@@ -25,7 +25,13 @@ def probabilities(
     previous: np.ndarray | None = None,
 ) -> np.ndarray:
     """Give each state's probability, shape (n_times, n_states)."""
-    return chain.infer(_steps(unmixing, recording), causal, previous).states
+    if unmixing.embedding is not None and (causal or previous is not None):
+        raise ValueError(
+            "An embedding looks at both sides of each sample, so its states cannot be causal or "
+            "continue a stream. Leave out causal and previous, or fit without embedding."
+        )
+    states = chain.infer(_steps(unmixing, recording), causal, previous).states
+    return _by_sample(unmixing, recording, states)
 
 
 def of_each_source(
@@ -45,4 +51,15 @@ def of_each_source(
 
 def _steps(unmixing: Unmixing, recording: Recording) -> Steps:
     unmixing.match(recording, same_band=True)
-    return Steps.of(unmixing.sources(recording), recording.unbroken())
+    if unmixing.embedding is None:
+        return Steps.of(unmixing.sources(recording).astype(float, copy=False), recording.unbroken())
+    frames, bounds = unmixing.frames(recording)
+    return Steps.of(
+        frames.astype(float, copy=False), bounds, 1, 1 / unmixing.embedding.features.overlap
+    )
+
+
+def _by_sample(unmixing: Unmixing, recording: Recording, values: np.ndarray) -> np.ndarray:
+    """Put a row for each of the chain's steps on the recording's time base."""
+    embedding = unmixing.embedding
+    return values if embedding is None else values[embedding.nearest(recording.unbroken())]

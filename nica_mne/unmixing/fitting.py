@@ -13,6 +13,8 @@ from nica_mne.core.network_summary import NetworkSummary, take_windows
 from nica_mne.core.networks.demixers import Demixer
 from nica_mne.core.stretches import Stretches
 from nica_mne.core.whitening import peak_signs
+from nica_mne.embeddings.fitting import Embedded
+from nica_mne.unmixing.embedded import build_embedded, embedded_person
 from nica_mne.unmixing.person import Person, regression
 from nica_mne.unmixing.seen import remember
 from nica_mne.unmixing.training_data import TrainingData
@@ -33,12 +35,15 @@ class Solution:
         Given the demixer's outputs from strongest to weakest, gives them in another order.
     aux : ndarray, shape (n_samples,) or (n_samples, n_values) | None
         What the method was told about each sample, which `decode` must not be asked to predict.
+    embedded : Embedded | None
+        The embedding whose frames the demixer takes. ``describe`` then gets a row a frame.
     """
 
     demixer: Demixer
     describe: Callable[[np.ndarray], None] | None = None
     order: Callable[[np.ndarray], np.ndarray] | None = None
     aux: np.ndarray | None = None
+    embedded: Embedded | None = None
 
 
 def build(
@@ -48,6 +53,8 @@ def build(
 
     Components come strongest first, positive at their strongest channel, of unit variance.
     """
+    if solution.embedded is not None:
+        return build_embedded(method, data, solution.demixer, solution.embedded)
     group, white, demixer = data.group, data.stretches, solution.demixer
     sources = demixer(white.data, white.bounds)
     mean, scale = sources.mean(axis=0, dtype=float), sources.std(axis=0, dtype=float)
@@ -82,7 +89,10 @@ def add_person(unmixing: Unmixing, found: Survey, subject: Any) -> Unmixing:
     check_overlap(found, unmixing.channels, f"Subject {subject!r}")
     inputs = unmixing.shared @ found.axes_among(unmixing.channels).T
     white = reduce([(found, found.whitener)], unmixing.sfreq)
-    person = _person(unmixing, found, found.whitener, white, inputs, None)
+    if unmixing.embedding is None:
+        person = _person(unmixing, found, found.whitener, white, inputs, None)
+    else:
+        person = embedded_person(unmixing, found, white, inputs, subject)
     return replace(
         unmixing, subjects=[*(unmixing.subjects or ()), subject], people=[*unmixing.people, person]
     )

@@ -43,6 +43,10 @@ def _to_version_3(body: Document) -> None:
         del params["shrinkage"]
     if body["estimator"] in ("TCL", "GCL", "IVAE"):
         params["bands"] = state["bands_"] = None
+    if body["estimator"] in ("PCL", "HMMNICA"):
+        params["embedding"] = state["embedding_"] = None
+    if body["estimator"] == "HMMNICA":
+        params["n_starts"], state["agreement_"] = 1, None
     if shrunk := bool(state.pop("n_shrunk_", 0)):
         state["notes_"].append(_SHRUNK)
         warnings.warn(_SHRUNK, stacklevel=4)

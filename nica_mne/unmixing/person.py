@@ -9,6 +9,7 @@ from nica_mne.adapters.channels import on_channels
 from nica_mne.adapters.sensors import Sensors
 from nica_mne.core.network_summary import NetworkSummary
 from nica_mne.core.records import record
+from nica_mne.embeddings.fitting import EmbeddedPerson
 from nica_mne.unmixing.seen import Seen, SeenExactly, Unrecorded
 
 
@@ -21,11 +22,12 @@ class Person:
     ----------
     sensors : Sensors
     filters : ndarray, shape (n_inputs, n_channels)
-        To the network's inputs or, without a network, straight to the sources.
+        To the inputs of the embedding or network or, without either, straight to the sources.
     mixing : ndarray, shape (n_channels, n_inputs)
         The way back from what ``filters`` give to the channels.
     patterns : ndarray, shape (n_channels, n_components)
-        The covariance of each channel with each source.
+        The covariance of each channel with each source. With an embedding, that of the channel's
+        feature at the source's strongest delay or band.
     variances : ndarray, shape (n_components,)
         The sources' variances in this person; in a group, they are 1 only over everyone.
     positions : ndarray, shape (n_channels, 2)
@@ -33,7 +35,9 @@ class Person:
     seen : Seen
         What the training data are recognised by.
     summary : NetworkSummary | None
-        None without a network.
+        None without a network, and with an embedding.
+    embedded : EmbeddedPerson | None
+        None without an embedding.
     """
 
     sensors: Sensors
@@ -44,6 +48,7 @@ class Person:
     positions: np.ndarray
     seen: Seen | SeenExactly | Unrecorded
     summary: NetworkSummary | None = None
+    embedded: EmbeddedPerson | None = None
 
     @property
     def magnitudes(self) -> np.ndarray:

@@ -1,7 +1,7 @@
 """From recordings to the white stretches that a method learns from."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, Protocol
 
 import numpy as np
@@ -12,6 +12,9 @@ from nica_mne.adapters.recordings import Recording
 from nica_mne.adapters.reduce import Survey, survey_people
 from nica_mne.adapters.sensors import Sensors
 from nica_mne.core.stretches import Stretches
+from nica_mne.core.surrogates import randomise_phases
+from nica_mne.embeddings.base import Embedding
+from nica_mne.embeddings.fitting import Embedded, embed
 
 _MOST_DEFAULT_COMPONENTS = 64
 
@@ -47,6 +50,8 @@ class TrainingData:
     aux : object
         As given to ``fit``.
     checkpoint : CheckpointFile | None
+    embedded : Embedded | None
+        Set by `through`, after which ``stretches`` holds the embedding's frames.
     """
 
     stretches: Stretches
@@ -58,6 +63,7 @@ class TrainingData:
     subjects: list[Any] | None
     aux: Any = None
     checkpoint: Any = None
+    embedded: Embedded | None = None
 
     @classmethod
     def read(
@@ -69,11 +75,18 @@ class TrainingData:
     ) -> "TrainingData":
         """Check, align and whiten the recordings, of one person or of ``subjects``."""
         sfreq = _rate(recordings[0], arguments.sfreq)
+        if getattr(arguments, "embedding", None) and 0 < (arguments.n_components or 1) < 1:
+            raise ValueError(
+                "With an embedding, n_components must be a number of components or None: a share "
+                "of the channels' variance does not say how many its features need."
+            )
         people = {None: recordings} if subjects is None else by_subject(recordings, subjects)
         surveys = survey_alike(list(people.values()), arguments, None)
+        embedding = getattr(arguments, "embedding", None)
         asked = _count(arguments.n_components, surveys)
-        group = Group.of(surveys, asked or 0, arguments.max_samples, sfreq)
-        if asked is not None and asked > group.rank:
+        least, block = (asked or 0, 0) if embedding is None else (0, embedding.least_block(sfreq))
+        group = Group.of(surveys, least, arguments.max_samples, sfreq, block)
+        if embedding is None and asked is not None and asked > group.rank:
             raise ValueError(
                 f"n_components={asked} exceeds the rank of the data, {group.rank} "
                 f"({len(group.channels)} usable channels, {group.n_samples} samples). "
@@ -89,6 +102,40 @@ class TrainingData:
             recordings=recordings,
             subjects=None if subjects is None else list(people),
         )
+
+    def through(self, embedding: Embedding | None, usual: int | None = None) -> "TrainingData":
+        """Give the data as an embedding shows them, if there is one.
+
+        Unless ``fixed``, the number of components becomes ``usual``, or else the embedding's own.
+        """
+        if embedding is None:
+            return self
+        then, group, asked = self.conditions, self.group, self.n_components * self.fixed
+        passed = (
+            (0, 0.5) if then is None else (then.highpass / then.sfreq, then.lowpass / then.sfreq)
+        )
+        colouring = group.colouring @ group.whitener.T
+        plan = embedding.plan(self.stretches, colouring, passed)
+        embedded, frames = embed(plan, self.stretches, asked)
+        if asked > (n_dims := frames.data.shape[1]):
+            raise ValueError(
+                f"n_components={asked} exceeds the {n_dims} dimensions that {embedding!r} finds "
+                f"in these data. Use n_components={n_dims} or fewer."
+            )
+        n_components = asked or min(usual or embedding.usual_components, n_dims)
+        return replace(self, stretches=frames, n_components=n_components, embedded=embedded)
+
+    def null_frames(self, embedded: Embedded, n_dims: int) -> np.ndarray:
+        """Fit the same embedding to these white data with their phases randomised; give frames."""
+        signals = self.stretches.data @ embedded.plan.signals.T.astype(np.float32)
+        null = self.stretches.with_data(randomise_phases(signals, self.rng))
+        plan = replace(embedded.plan, signals=np.eye(signals.shape[1]))
+        return embed(plan, null, n_dims)[1].data[:, :n_dims]
+
+    @property
+    def settled(self) -> Embedding | None:
+        """The embedding that the data went `through`, with its defaults filled in."""
+        return None if self.embedded is None else self.embedded.plan.settled
 
     @property
     def conditions(self) -> Conditions | None:

@@ -13,6 +13,8 @@ from nica_mne.core.networks.demixers import Network
 from nica_mne.core.records import record
 from nica_mne.core.stretches import Stretches, from_lengths, indices, lengths
 from nica_mne.core.threads import one_thread
+from nica_mne.embeddings.fitting import n_features, rate_of
+from nica_mne.embeddings.frames import FittedEmbedding
 from nica_mne.unmixing.person import Person
 
 
@@ -45,6 +47,9 @@ class Unmixing:
         Whether the map commutes with filters and averages, so that it suits any band.
     correlated : bool
         Whether the sources carry each other's signals. They are then removed by regression.
+    embedding : FittedEmbedding | None
+        What takes the inputs to frames, which then stand in for them. None for a model of the
+        present sample.
     """
 
     method: str
@@ -58,6 +63,7 @@ class Unmixing:
     offset: np.ndarray = field(default_factory=lambda: np.empty(0))
     any_band: bool = True
     correlated: bool = False
+    embedding: FittedEmbedding | None = None
 
     @property
     def n_components(self) -> int:
@@ -91,11 +97,12 @@ class Unmixing:
         ``same_band`` is for results that depend on the filter, as states and scores do.
         """
         rate = self.rate(recording)
-        if (same_band or self.network) and self.sfreq and not np.isclose(rate or 0, self.sfreq):
+        fixed = same_band or self.network or self.embedding
+        if fixed and self.sfreq and not np.isclose(rate or 0, self.sfreq):
             raise ValueError(
                 f"The sampling rate is {rate:g} Hz, but the model was fitted on {self.sfreq:g} Hz. "
-                "Resample them alike. Only the sources of a linear model (n_layers=1) suit any "
-                "rate; states and scores do not."
+                "Resample them alike. Only the sources of a linear model (n_layers=1) without an "
+                "embedding suit any rate; states and scores do not."
             )
         return self.person.sensors.match(recording, self.any_band and not same_band, self.method)
 
@@ -111,12 +118,36 @@ class Unmixing:
 
     def sources(self, recording: Recording) -> np.ndarray:
         """Give the sources, shape (n_times, n_components)."""
+        if self.embedding is not None:
+            return self.frames(recording)[0][self.embedding.nearest(recording.unbroken())]
         if self.network is not None and self.network.uses_time:
             return self.demix(self.inputs(recording), recording.unbroken())
         sources = np.empty((self.n_components, recording.n_times)).T
         for span, inputs in self.input_chunks(recording):
             sources[span] = self.demix(inputs)
         return sources
+
+    def frames(
+        self, recording: Recording, bounds: np.ndarray | None = None
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """Give an embedding's sources once a window, and their bounds, for these stretches."""
+        assert self.embedding is not None
+        inputs, length = self.inputs(recording), self.embedding.length
+        bounds = recording.unbroken() if bounds is None else bounds
+        if (longest := lengths(bounds).max()) < length:
+            raise ValueError(
+                f"The data are too short: the model's embedding looks at {length} samples at a "
+                f"time, and the longest unbroken stretch has {longest}. Pass longer epochs or "
+                "chunks, or the continuous recording."
+            )
+        return self.embed(inputs, bounds)
+
+    def embed(self, inputs: np.ndarray, bounds: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """Take inputs through the embedding to what `frames` gives."""
+        assert self.embedding is not None
+        assert self.person.embedded is not None
+        frames, bounds = self.embedding.frames(inputs, bounds, self.person.embedded.mean)
+        return self.demix(frames, bounds), bounds
 
     def channel_data(self, recording: Recording, samples: np.ndarray) -> np.ndarray:
         """Give these sorted samples of the model's channels, less their mean."""
@@ -127,7 +158,7 @@ class Unmixing:
         )
 
     def demix(self, inputs: np.ndarray, bounds: np.ndarray | None = None) -> np.ndarray:
-        """Take inputs to sources. Without ``bounds`` they are one stretch."""
+        """Take inputs, or their frames, to sources. Without ``bounds`` they are one stretch."""
         if self.network is None:
             return inputs
         # float32 sums depend on how they are shared out, and outputs must not.
@@ -144,6 +175,7 @@ class Unmixing:
 
     def decode(self, sources: np.ndarray, bounds: np.ndarray) -> np.ndarray:
         """Give the inputs behind sources, by `mix` or else by the decoder fitted with the model."""
+        self.check_way_back()
         summary = self.person.summary
         if summary is not None and summary.decoder is not None:
             return summary.decoder(sources)
@@ -174,6 +206,26 @@ class Unmixing:
         data = np.concatenate(parts, dtype=np.float32)
         return Stretches(data, bounds, np.zeros(len(bounds), int), self.sfreq)
 
+    def as_learnt(self, recordings: Sequence[Recording]) -> Stretches:
+        """Give the sources in the `usable` stretches as a fit sees them: once a sample or frame."""
+        if self.embedding is None:
+            return self.stretches(recordings)
+        pairs = zip(recordings, self.usable(*recordings), strict=True)
+        parts = [self.frames(recording, good) for recording, good in pairs if len(good)]
+        bounds = from_lengths(np.concatenate([lengths(own) for _, own in parts]))
+        data = np.concatenate([frames for frames, _ in parts], dtype=np.float32)
+        rate = rate_of(self.embedding.features, self.sfreq)
+        return Stretches(data, bounds, np.zeros(len(bounds), int), rate)
+
+    def check_way_back(self) -> None:
+        """Refuse what needs a way from sources back to channels, if there is none."""
+        if self.embedding is not None:
+            raise ValueError(
+                "A model with an embedding has no way back from its components to the channels, "
+                "which cleaning and this call need. Fit one without "
+                "embedding for that."
+            )
+
     def check_shapes(self) -> None:
         """Refuse parts that do not fit together, as those of a malformed file may not."""
         n, n_inputs = self.n_components, len(self.shared)
@@ -184,6 +236,12 @@ class Unmixing:
                 raise ValueError("the sizes of its filters, maps and channels disagree")
             if not set(p.sensors.names) <= set(p.sensors.columns):
                 raise ValueError("its lists of channels disagree")
+        if self.embedding is not None:
+            size = n_features(self.embedding.features, n_inputs)
+            sizes = {len(self.embedding.weights), *(len(p.embedded.mean) for p in self.people)}  # type: ignore[union-attr]
+            if sizes != {size}:
+                raise ValueError("the sizes of its embedding disagree")
+            n_inputs = self.embedding.weights.shape[1]
         if self.demix(np.zeros((1, n_inputs))).shape != (1, n):
             raise ValueError("its network does not give its components")
 

@@ -7,6 +7,7 @@ import numpy as np
 from numpy.linalg import matrix_power
 from sklearn.cluster import KMeans
 
+from nica_mne.core.compiled import kernel
 from nica_mne.core.inference.hmm import Posterior, forward_backward, viterbi
 from nica_mne.core.stretches import from_lengths, lengths, spread, tile
 
@@ -26,20 +27,42 @@ class Steps(NamedTuple):
     """For each step: its number of samples, their sums, and the sums of their squares."""
     bounds: np.ndarray
     size: int = 1
+    weight: float = 1.0
+    """What a sample counts for as evidence: under 1 where neighbours share their data."""
 
     @classmethod
-    def of(cls, sources: np.ndarray, bounds: np.ndarray) -> "Steps":
-        """Take each sample as a step."""
-        x = sources.astype(np.float64)
-        return cls(np.column_stack([np.ones(len(x)), x, x * x]), bounds)
+    def of(
+        cls, sources: np.ndarray, bounds: np.ndarray, size: int = 1, weight: float = 1.0
+    ) -> "Steps":
+        """Take the samples in ``bounds`` by ``size``; each stretch's last step may be shorter."""
+        counts = -(-lengths(bounds) // size)
+        moments = np.zeros((counts.sum(), 1 + 2 * sources.shape[1]), sources.dtype)
+        _add_moments(np.ascontiguousarray(sources), np.ascontiguousarray(bounds), size, moments)
+        return cls(moments, from_lengths(counts), size, weight)
 
     def pooled(self, size: int) -> "Steps":
-        """Join single samples into steps of ``size``; each stretch's last may be shorter."""
-        counts = -(-lengths(self.bounds) // size)
-        bounds = from_lengths(counts)
-        starts = np.repeat(self.bounds[:, 0] - size * bounds[:, 0], counts)
-        starts += size * np.arange(len(starts))
-        return Steps(np.add.reduceat(self.moments, starts), bounds, size)
+        """Join single samples into steps of ``size``."""
+        n = self.moments.shape[1] // 2
+        return Steps.of(self.moments[:, 1 : 1 + n], self.bounds, size, self.weight)
+
+    def by_sample(self, values: np.ndarray) -> np.ndarray:
+        """Repeat each step's row of ``values`` for its samples."""
+        return np.repeat(values, self.moments[:, 0].astype(int), axis=0)
+
+
+@kernel(fastmath=True)
+def _add_moments(x: np.ndarray, bounds: np.ndarray, size: int, moments: np.ndarray) -> None:
+    n, step = x.shape[1], 0
+    for start, stop in bounds:
+        for first in range(start, stop, size):
+            row = moments[step]
+            sums, squares = row[1 : 1 + n], row[1 + n :]
+            for t in range(first, min(first + size, stop)):
+                row[0] += 1
+                for i in range(n):
+                    sums[i] += x[t, i]
+                    squares[i] += x[t, i] * x[t, i]
+            step += 1
 
 
 @dataclass(frozen=True)
@@ -55,7 +78,7 @@ class Chain:
         """Give each step's log-density in each state."""
         offset = (self.means**2 / self.variances + np.log(2 * np.pi * self.variances)).sum(axis=1)
         natural = np.column_stack([-offset / 2, self.means / self.variances, -0.5 / self.variances])
-        return steps.moments @ natural.T
+        return steps.moments @ (steps.weight * natural.T).astype(steps.moments.dtype)
 
     def infer(self, steps: Steps, causal: bool = False, previous: Any = None) -> Posterior:
         """Give the posterior over states; ``previous`` is that of the sample before the first."""
@@ -87,7 +110,7 @@ class Counts:
     @classmethod
     def of(cls, steps: Steps, posterior: Posterior, emissions: Emissions) -> "Counts":
         """Count under this posterior."""
-        moments = posterior.states.T @ steps.moments
+        moments = (posterior.states.T.astype(steps.moments.dtype) @ steps.moments).astype(float)
         within = np.diag(moments[:, 0] * (1 - 1 / steps.size))
         return cls(moments, posterior.transitions + within, emissions)
 
@@ -150,7 +173,8 @@ def expect_maximise(steps: Steps, counts: Counts, most: int) -> tuple[Counts, Po
         counts = Counts.of(steps, posterior, counts.emissions)
         if (
             last
-            and posterior.log_predictive.mean() < last.log_predictive.mean() + 2e-4 * steps.size
+            and posterior.log_predictive.mean()
+            < last.log_predictive.mean() + 2e-4 * steps.size * steps.weight
         ):
             break
         last = posterior
@@ -170,7 +194,7 @@ def seed_states(
     )
     starts = spread(tile(steps.bounds, span)[:, 0], 3000)
     moments = steps.moments[np.minimum(starts[:, None] + np.arange(span), len(steps.moments) - 1)]
-    moments = moments.sum(axis=1)
+    moments = moments.sum(axis=1, dtype=float)
     means, squares = np.hsplit(moments[:, 1:] / moments[:, :1], 2)
     means = np.zeros_like(means) if emissions == "variance" else means
     variances = np.abs(squares - means**2) + _VARIANCE_FLOOR * squares.mean(axis=0) + 1e-30

@@ -1,5 +1,6 @@
 """Sources whose distribution is switched by one hidden Markov chain."""
 
+from dataclasses import replace
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -7,6 +8,7 @@ import torch
 from torch import Tensor
 
 from nica_mne.core.diagonalise import diagonalise
+from nica_mne.core.evidence import CLEARLY
 from nica_mne.core.inference.gaussian_hmm import (
     Chain,
     Counts,
@@ -16,6 +18,7 @@ from nica_mne.core.inference.gaussian_hmm import (
     seed_states,
 )
 from nica_mne.core.inference.hmm import Posterior
+from nica_mne.core.inference.starts import agreement, consensus
 from nica_mne.core.models.base import Head, SourceModel, least_regimes, standard_error, tether
 from nica_mne.core.models.segments import separate_by_variance, variance_floor
 from nica_mne.core.stretches import (
@@ -32,25 +35,52 @@ from nica_mne.core.stretches import (
 
 MOST_STATES, MOST_AUTO_STATES = 64, 16
 _SAMPLES_PER_STATE = 5
-_FITTED_SAMPLES = 200_000
+_FITTED_SAMPLES, _FITTED_VALUES = 200_000, 2**21
+_LEAST_WINDOWS, _WINDOW_VALUES = 200, 2**21
+_ALTERNATIONS, _SETTLED = 4, 0.97
 _HEDGES = (0.001, 0.03, 0.2, 0.5, 0.9)
 
 
 class _Part(NamedTuple):
-    """Some of the samples, and their stretches once they are taken out."""
+    """Some of the samples, their stretches in the data, and each one's weight as evidence."""
 
     samples: np.ndarray
     bounds: np.ndarray
+    weight: float
 
     @classmethod
-    def of(cls, bounds: np.ndarray, most: int) -> "_Part":
+    def of(cls, bounds: np.ndarray, most: int, weight: float) -> "_Part":
         if lengths(bounds).sum() > most:
             bounds = tile(bounds, int(min(2000, np.median(lengths(bounds)))))
             bounds = spread(bounds, int(most / lengths(bounds).mean()))
-        return cls(indices(bounds), from_lengths(lengths(bounds)))
+        return cls(indices(bounds), bounds, weight)
 
-    def steps(self, sources: np.ndarray) -> Steps:
-        return Steps.of(sources[self.samples], self.bounds)
+    def steps(self, sources: np.ndarray, size: int = 1) -> Steps:
+        return Steps.of(sources, self.bounds, size, self.weight)
+
+    def taken_out(self) -> "_Part":
+        """Give the same part, for data that hold its samples alone."""
+        return _Part(np.arange(len(self.samples)), from_lengths(lengths(self.bounds)), self.weight)
+
+
+class Overlap(NamedTuple):
+    """What a chain must know of an embedding, whose neighbouring frames share their data."""
+
+    weight: float
+    """What one frame counts for as evidence."""
+    step: int
+    """The frames that are taken as being in one state while the fit is rough."""
+    null: np.ndarray | None = None
+    """The frames of phase-randomised signals, where randomising the frames is not the same."""
+
+
+class _Start(NamedTuple):
+    """Where one start of the linear form ended."""
+
+    likelihood: float
+    filters: np.ndarray
+    counts: Counts
+    states: np.ndarray
 
 
 class HiddenStates(SourceModel):
@@ -62,24 +92,37 @@ class HiddenStates(SourceModel):
     structure = "persistent states"
     observes = True
 
-    def __init__(self, stretches: Stretches, n_states: int | None, emissions: Emissions) -> None:
+    def __init__(
+        self,
+        stretches: Stretches,
+        n_states: int | None,
+        emissions: Emissions,
+        n_components: int,
+        n_starts: int = 1,
+        overlap: Overlap | None = None,
+    ) -> None:
         super().__init__(stretches)
         self.n_states, self.emissions = n_states, emissions
+        self.n_starts, self.overlap = n_starts, overlap
         # With means in play, the signals' memory is the states' own and says nothing of a step.
         self.step = int(np.clip(self.gap // 2, 8, 32)) if emissions == "variance" else 8
+        weight, self.step = overlap[:2] if overlap else (1.0, self.step)
         train, test = hold_out_spans(stretches.bounds, self.gap, 3 * self.step)
-        self.train, self.test = _Part.of(train, _FITTED_SAMPLES), _Part.of(test, _FITTED_SAMPLES)
-        self.all = _Part.of(stretches.bounds, 2 * _FITTED_SAMPLES)
+        most = min(_FITTED_SAMPLES, max(_FITTED_VALUES // n_components, len(stretches.data) // 3))
+        self.train, self.test = _Part.of(train, most, weight), _Part.of(test, most, weight)
+        self.all = _Part.of(stretches.bounds, 2 * _FITTED_SAMPLES, weight)
         self._windows = tile(train, int(min(5 * self.step, np.median(lengths(train)))))
         # The training part's states under the latest real sources, as a start for the next.
         self.known: Posterior | None = None
+        self.agreement: float | None = None
 
     @property
     def ceiling(self) -> float:
         return float(np.log(self.n_states or MOST_AUTO_STATES))
 
     def initial_filters(self, data: np.ndarray, n_components: int) -> np.ndarray:
-        return separate_by_variance(data, self._windows, n_components, self.gap)
+        windows = spread(self._windows, max(_LEAST_WINDOWS, _WINDOW_VALUES // data.shape[1] ** 2))
+        return separate_by_variance(data, windows, n_components, self.gap)
 
     def fit_filters(
         self, data: np.ndarray, filters: np.ndarray, rng: np.random.Generator, final: bool = False
@@ -87,11 +130,18 @@ class HiddenStates(SourceModel):
         part = self.all if final else self.train
         x, sources = data[part.samples], data @ filters.T.astype(np.float32)
         self.n_states = self.n_states or self._choose_n_states(sources, rng)
-        counts = self.fit_states(self.train.steps(sources), self.known, None if final else rng)[0]
+        if self.known is None:
+            best = self._best_start(sources[self.train.samples], rng)
+            counts, filters = best.counts, best.filters @ filters
+            sources = sources @ best.filters.T.astype(np.float32)
+        else:
+            counts = self.fit_states(self.train.steps(sources), self.known, None if final else rng)[
+                0
+            ]
         posterior = counts.chain().infer(part.steps(sources))
-        for _ in range(3):
+        for _ in range(3 if final else 2):
             filters = self._filters_given(x, posterior.states, filters)
-            steps = Steps.of(x @ filters.T.astype(np.float32), part.bounds)
+            steps = part.taken_out().steps(x @ filters.T.astype(np.float32))
             posterior = self.fit_states(steps, posterior, None, rounds=3)[1]
         if not final:
             self.known = posterior
@@ -121,9 +171,20 @@ class HiddenStates(SourceModel):
         fits = (expect_maximise(steps, counts, 1) for counts in options)
         return max(fits, key=lambda fit: _hedged(fit[1]).mean())
 
-    def final_chain(self, sources: np.ndarray, rng: np.random.Generator) -> Chain:
-        """Fit the chain to all of the data, sample by sample."""
-        counts = self.fit_states(self.train.steps(sources), self.known, rng, rounds=20)[0]
+    def final_chain(self, sources: np.ndarray, linear: bool, rng: np.random.Generator) -> Chain:
+        """Fit the chain to all of the data, sample by sample.
+
+        A network has changed the sources since the starts were compared, so they are run again.
+        """
+        steps = self.train.steps(sources)
+        counts, posterior = self.fit_states(steps, self.known, None, rounds=20)
+        if not linear:
+            fits = [self.fit_states(steps, None, rng, rounds=20) for _ in range(self.n_starts)]
+            counts, posterior = max(
+                [*fits, (counts, posterior)], key=lambda x: _hedged(x[1]).mean()
+            )
+            others = [other.states for _, other in fits if other is not posterior]
+            self._compare(posterior.states, others)
         return expect_maximise(self.all.steps(sources), counts, 30)[0].chain()
 
     def draw(self, rng: np.random.Generator, size: int, held_out: bool = False) -> np.ndarray:
@@ -135,7 +196,23 @@ class HiddenStates(SourceModel):
 
     def gains(self, sources: np.ndarray) -> np.ndarray:
         counts = self.fit_states(self.train.steps(sources), self.known, np.random.default_rng(0))[0]
-        return _hedged(counts.chain().infer(self.test.steps(sources), causal=True))
+        return self._held_out_gains(counts, sources)
+
+    def surrogate(self, sources: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+        if self.overlap is None or self.overlap.null is None:
+            return super().surrogate(sources, rng)
+        return self.overlap.null[:, : sources.shape[1]]
+
+    def tells_apart(self, sources: np.ndarray, rng: np.random.Generator) -> bool:
+        if self.overlap is None or self.overlap.null is None:
+            return super().tells_apart(sources, rng)
+        # Windows are few, so all are used. The null was fitted alike, and overfits as much.
+        gains = []
+        for x in (sources, self.surrogate(sources, rng)):
+            chain = self.fit_states(self.all.steps(x), None, rng)[0].chain()
+            gains.append(_hedged(chain.infer(self.all.steps(x, self.step), causal=True)))
+        noise = np.hypot(*map(standard_error, gains))
+        return bool(gains[0].mean() > gains[1].mean() + CLEARLY * noise)
 
     def obstacle(self, n_components: int) -> str | None:
         if self.n_states is None or self.n_states > n_components:
@@ -145,12 +222,57 @@ class HiddenStates(SourceModel):
             f"{n_components + 1} states, and there are {self.n_states}"
         )
 
+    def _held_out_gains(self, counts: Counts, sources: np.ndarray) -> np.ndarray:
+        # Frames that overlap predict each other whatever the states are, so they go in steps.
+        steps = self.test.steps(sources, self.step if self.overlap else 1)
+        return _hedged(counts.chain().infer(steps, causal=True))
+
     def _coarse(self, steps: Steps, n_states: int) -> Steps:
-        return steps.pooled(int(np.clip(len(steps.moments) // (8 * n_states), 1, self.step)))
+        return steps.pooled(self._step_for(len(steps.moments), n_states))
+
+    def _step_for(self, n_samples: int, n_states: int) -> int:
+        return int(np.clip(n_samples // (8 * n_states), 1, self.step))
+
+    def _best_start(self, x: np.ndarray, rng: np.random.Generator) -> _Start:
+        """Fit states and a square demixer to the training samples ``x``, from several starts.
+
+        Their consensus is one more start: each errs in its own way, and the mean less than any.
+        """
+        assert self.n_states is not None
+        part, eye = self.train.taken_out(), np.eye(x.shape[1])
+        size = self._step_for(len(x), self.n_states)
+        first = part.steps(x, size)
+
+        def alternate(counts: Counts, states: np.ndarray) -> _Start:
+            filters = eye
+            for _ in range(_ALTERNATIONS):
+                filters = self._filters_given(x, first.by_sample(states), filters)
+                steps = part.steps(x @ filters.T.astype(np.float32), size)
+                counts = replace(counts, moments=states.T @ steps.moments)
+                counts, posterior = expect_maximise(steps, counts, 6)
+                states = posterior.states
+            likelihood = posterior.log_predictive.sum() / len(x) / part.weight
+            return _Start(likelihood + np.linalg.slogdet(filters)[1], filters, counts, states)
+
+        starts = []
+        for _ in range(self.n_starts):
+            seeded = seed_states(first, self.n_states, self.emissions, rng)
+            counts, posterior = expect_maximise(first, seeded, 10)
+            starts.append(alternate(counts, posterior.states))
+        best = max(starts, key=lambda start: start.likelihood)
+        self._compare(best.states, [start.states for start in starts if start is not best])
+        if (self.agreement or 1) < _SETTLED:
+            joint = alternate(best.counts, consensus([s.states for s in starts], best.states))
+            best = max(best, joint, key=lambda start: start.likelihood)
+        return best
+
+    def _compare(self, kept: np.ndarray, others: list[np.ndarray]) -> None:
+        shares = [agreement(kept, other) for other in others]
+        self.agreement = float(np.mean(shares)) if shares else None
 
     def _choose_n_states(self, sources: np.ndarray, rng: np.random.Generator) -> int:
         """Take the fewest states whose held-out gain is within noise of the best."""
-        least = least_regimes(sources.shape[1])
+        least = 2 if self.overlap else least_regimes(sources.shape[1])
         most = max(least, min(MOST_AUTO_STATES, len(self.train.samples) // (25 * self.step)))
         coarse, held_out = self._coarse(self.train.steps(sources), most), self.test.steps(sources)
         counts, gains = seed_states(coarse, most, self.emissions, rng), {}
@@ -182,14 +304,23 @@ class HiddenStates(SourceModel):
 
 
 def plan_states(
-    stretches: Stretches, n_states: int | None, emissions: Emissions, n_components: int, fixed: bool
+    stretches: Stretches,
+    n_states: int | None,
+    emissions: Emissions,
+    n_components: int,
+    fixed: bool,
+    n_starts: int = 1,
+    overlap: Overlap | None = None,
 ) -> tuple[HiddenStates, int]:
-    """Give the model, and the number of components it supports unless that is ``fixed``."""
+    """Give the model, and the number of components it supports unless that is ``fixed``.
+
+    An embedding's frames are there to tell states apart, so few states do not limit their number.
+    """
     if n_states is not None and n_states > MOST_STATES:
         raise ValueError(f"n_states={n_states} exceeds the limit of {MOST_STATES}.")
-    if n_states is not None and not fixed:
+    if n_states is not None and not fixed and overlap is None:
         n_components = min(n_components, 2**n_states - 2)
-    least = least_regimes(n_components)
+    least = 2 if overlap else least_regimes(n_components)
     if n_states is not None and n_states < least:
         raise ValueError(
             f"n_states={n_states} is too few to tell {n_components} components apart: that takes "
@@ -202,7 +333,9 @@ def plan_states(
             f"{stretches.describe(needed)}, and there are "
             f"{stretches.describe(len(stretches.data))}."
         )
-    return HiddenStates(stretches, n_states, emissions), n_components
+    return HiddenStates(
+        stretches, n_states, emissions, n_components, n_starts, overlap
+    ), n_components
 
 
 def swings_briefly(stretches: Stretches) -> bool:
