@@ -135,7 +135,7 @@ def _band_gains(data: np.ndarray, segments: np.ndarray, edges: np.ndarray) -> np
         Cells.of(data, own, np.zeros(len(own), int), edges)
         for own in (segments[::2], segments[1::2])
     )
-    present = known.counts.any(axis=0)
+    present = known.counts.sum(axis=0) > 0
     if present.sum() < 2:
         return np.empty((0, 1))
     covariances, sizes = replace(known, values=unit_rows(known.values)).band_covariances()

@@ -73,13 +73,14 @@ def test_restarts_are_jobs_whose_result_does_not_depend_on_their_number(monkeypa
     [
         *((name, {}) for name in TRAINED if name not in ("DeltaSNICA", "SparseNICA")),
         *((name, {"refine": False}) for name in ("PCL", "IIA")),
+        ("TCL", {"bands": [1, 10, 25, 45]}),
     ],
 )
 def test_a_step_could_be_captured_as_a_graph(name, params, side_by_side, monkeypatch):
     """On the meta device any reading back fails, and any tensor left on the CPU shows."""
     make(name, n_restarts=2, **params).fit(make_raw())
     old, devices = side_by_side[-1], set()
-    monkeypatch.setattr(Training, "_checkpoint", lambda self: None)
+    monkeypatch.setattr(Training, "_snapshot", lambda self: None)
     run = Training(
         old.network,
         old.head,

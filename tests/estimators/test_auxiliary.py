@@ -11,7 +11,7 @@ from scipy import stats
 
 import nica_mne as nica
 from nica_mne.core.models.auxiliary import Unconditional
-from nica_mne.core.models.segments import Marginal
+from nica_mne.core.models.marginal import Marginal
 from nica_mne.core.networks.autoencoder import Autoencoder
 from nica_mne.datasets import mixings, simulate_gcl
 from tests.helpers import assert_close, make_epochs

@@ -11,7 +11,8 @@ from nica_mne.core.bands import spectra_differ
 from nica_mne.core.cells import Cells, band_limits
 from nica_mne.core.diagonalise import changing_cells, diagonalise, diagonalise_cells
 from nica_mne.core.models.base import SCORED_SAMPLES, Head, classification_gains, gaussianise
-from nica_mne.core.models.segments import Marginal, SegmentScales, trusted_share
+from nica_mne.core.models.marginal import Marginal
+from nica_mne.core.models.segments import SegmentScales, trusted_share
 from nica_mne.core.networks.demixers import Demixer, parameter
 from nica_mne.core.stretches import Stretches, from_lengths, indices, lengths, spread
 from nica_mne.core.surrogates import share_one_spectrum
