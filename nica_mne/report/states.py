@@ -47,7 +47,7 @@ def _describe(model: Any, runs: list[tuple[Any, Any]]) -> States:
             model,
             recordings,
             subjects=None if subjects[0] is None else subjects,
-            names=[str(number + 1) for number in range(len(runs))],
+            names=range(1, len(runs) + 1),
         )
 
 

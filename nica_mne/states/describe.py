@@ -28,7 +28,7 @@ def describe_states(
     X: Any,
     *,
     subjects: Any = None,
-    names: Sequence[str] | None = None,
+    names: Sequence[str | int] | None = None,
     component: int | None = None,
     window: float | None = None,
     fmin: float | None = None,
@@ -49,7 +49,7 @@ def describe_states(
         or (n_epochs, n_channels, n_times), and the rate of the fit.
     subjects : list of str | list of int | None
         The person whom each recording comes from. None means that all are of one person.
-    names : list of str | None
+    names : list of str | list of int | None
         A different name for each recording, for the table. None numbers them from 0.
     component : int | None
         For `DeltaSNICA`, where each source has states of its own: the source to describe.

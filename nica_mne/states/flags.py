@@ -36,7 +36,7 @@ def rarity_flags(table: pd.DataFrame, n_states: int) -> list[list[str]]:
             both = pd.concat([sums["time"], sums["time"] / sums["duration"]], axis=1)
             shares = (both / both.sum()).min(axis=1)
             if len(sums) > 1 and shares.max() >= (_OF_TWO if len(sums) == 2 else _OF_MANY):
-                flags[state].append(f"mostly in {unit} {shares.idxmax()}")
+                flags[state].append(f"mostly in {unit} {sums.index.tolist()[shares.argmax()]!r}")
                 break
     return flags
 

@@ -1,7 +1,7 @@
 """Figures of described states, laid out to be read at a dozen states."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from textwrap import fill
 from typing import Any
 
@@ -49,7 +49,8 @@ def plot_rows(
     kinds, time = layout.kinds, "s" if sfreq else "samples"
     unit = "Hz" if sfreq else "cycles/sample"
     figure = new_figure((_WIDTH, 0.9 + 0.95 * len(rows)))
-    placed = np.isfinite(layout.positions).any()
+    if not (placed := _covers_head(layout.positions)):
+        layout = replace(layout, positions=np.full_like(layout.positions, np.nan))
     widths = [1.0, *[0.9 if placed else 1.8 / len(kinds)] * len(kinds), 2.2, 0.9, 0.9, 0.9]
     grid = figure.subplots(len(rows), len(widths), width_ratios=widths, squeeze=False)
     statistics = {
@@ -127,6 +128,12 @@ def _panels(count: int, per_row: int, height: float, **options: Any) -> tuple[An
     for ax in axes[count:]:
         ax.remove()
     return figure, list(axes[:count])
+
+
+def _covers_head(positions: np.ndarray) -> bool:
+    """Tell whether sensors surround the top of the head. A map of one patch is mostly invented."""
+    known = positions[np.isfinite(positions[:, 0])]
+    return bool(len(known) and np.hypot(*known.mean(axis=0)) < 0.5)
 
 
 def _draw_label(ax: Any, row: Row, unit: str) -> None:

@@ -50,7 +50,7 @@ def test_states_of_one_recording_or_person_and_unused_ones_are_flagged():
         states = nica.describe_states(with_states(raws, paths, people), raws, subjects=people)
     assert states.summary["flags"].tolist() == [
         *("", ""),
-        *("mostly in recording 3", "mostly in subject a", "never visited", "hardly used"),
+        *("mostly in recording 3", "mostly in subject 'a'", "never visited", "hardly used"),
     ]
 
 
