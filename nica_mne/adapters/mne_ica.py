@@ -96,4 +96,4 @@ def _fitted_ica(n_components: int) -> Any:
     with mne.use_log_level("error"), warnings.catch_warnings():
         warnings.simplefilter("ignore")
         raw = mne.io.RawArray(noise, mne.create_info(n_components, 1, "eeg"))
-        return mne.preprocessing.ICA(n_components, max_iter=1, random_state=0).fit(raw)
+        return mne.preprocessing.ICA(n_components, max_iter=1, rng=0).fit(raw)

@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Sequence
 from copy import copy
 from functools import cached_property
+from types import GeneratorType
 from typing import Any
 
 import mne
@@ -219,7 +220,7 @@ def as_recordings(X: Any) -> list[Recording]:
         raise TypeError(f"Got the path {str(X)!r}: read it first, as with mne.io.read_raw.")
     if isinstance(X, list | tuple) and not X:
         raise ValueError("The list of recordings is empty.")
-    if isinstance(X, Iterator):
+    if isinstance(X, GeneratorType):
         raise TypeError("Got a generator, which can be read only once: pass list(X).")
     items = X if is_several(X) else [X]
     recordings = [item if isinstance(item, Recording) else Recording(item) for item in items]

@@ -1,6 +1,7 @@
 """The maps of a model of source estimates or parcels, as a source estimate."""
 
 from collections.abc import Sequence
+from copy import copy
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -87,8 +88,10 @@ def on_labels(unmixing: Unmixing, labels: Any, src: Any) -> Any:
         raise TypeError("like must hold mne.Label objects: names do not tell where parcels lie.")
     # MNE wants a subject, which labels made by hand do not have.
     subjects = [label.subject for label in labels] + [src and src[0].get("subject_his_id")]
-    subject = next(filter(None, subjects), "unknown")
-    return mne.labels_to_stc(list(labels), _rows(unmixing, label_names(labels)), 0, 1, subject, src)
+    labels, subject = [copy(label) for label in labels], next(filter(None, subjects), "unknown")
+    for label in labels:
+        label.subject = label.subject or subject
+    return mne.labels_to_stc(labels, _rows(unmixing, label_names(labels)), 0, 1, src=src)
 
 
 def _rows(unmixing: Unmixing, names: list[str]) -> np.ndarray:
