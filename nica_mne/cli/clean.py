@@ -34,7 +34,7 @@ def clean(
     """
     from nica_mne.files.resume import LEDGER, Ledger, work_folder
     from nica_mne.study.artefacts import to_remove
-    from nica_mne.study.cleaning import REPORT, clean_into, removal
+    from nica_mne.study.cleaning import REPORT, WORK, clean_into, removal
     from nica_mne.study.inputs import list_inputs
     from nica_mne.study.outputs import FIF, check_outputs, fif_name
     from nica_mne.study.review import TABLE, Review
@@ -57,7 +57,9 @@ def clean(
             review.check(fitted)
         elif (edited := review.edited()) and not edited.samefile(components.expanduser()):
             raise ValueError(f"{edited} has been edited. Leave out --components, or move it away.")
-        with recordings_for(fitted, inputs, preparation, options, workers) as items:
+        with recordings_for(
+            fitted, inputs, preparation, options, workers, None, out / WORK
+        ) as items:
             check_outputs(paths, FIF, [x for item in items for x in item.files], overwrite=True)
             say(removal(fitted, components or review.settle(fitted, items, say)))
             targets = dict(zip(paths, items, strict=True))

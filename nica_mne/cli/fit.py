@@ -28,11 +28,10 @@ def fit(
     out
         The model to write, as NAME.safetensors.
     """
-    from nica_mne.files.resume import work_folder
     from nica_mne.study import models
     from nica_mne.study.inputs import list_inputs
     from nica_mne.study.outputs import check_outputs, write_model
-    from nica_mne.study.recordings import has_copies, load_recordings, remove_copies
+    from nica_mne.study.recordings import kept_copies, load_recordings, remove_copies
     from nica_mne.study.workers import use_workers
 
     out = out.expanduser()
@@ -45,20 +44,13 @@ def fit(
     check_outputs([out], (".safetensors",), files, overwrite)
     group = subjects is not None or len({file.subject for file in inputs}) > 1
     work = out.with_name(f"{out.name}.work")
-    with work_folder(work), use_workers(workers):
+    with kept_copies(work), use_workers(workers):
         # Another fit may have ended between the first check and the lock.
         check_outputs([out], (".safetensors",), files, overwrite)
-        resuming = has_copies(work)
-        try:
-            print(f"Preparing {len(inputs)} recording(s)...", flush=True)
-            items, _ = load_recordings(inputs, preparation, work, picks=model.picks)
-            models.check_compatible(model, items)
-            models.fit_model(model, method.aux, items, group, work)
-        except (ValueError, TypeError):
-            # A mistake leaves nothing behind, and takes nothing from a fit that waits to resume.
-            if not resuming:
-                remove_copies(work)
-            raise
+        print(f"Preparing {len(inputs)} recording(s)...", flush=True)
+        items, _ = load_recordings(inputs, preparation, work, picks=model.picks)
+        models.check_compatible(model, items)
+        models.fit_model(model, method.aux, items, group, work)
         write_model(out, model, overwrite)
         remove_copies(work)
     print(f"Model: {out}")

@@ -22,7 +22,7 @@ from nica_mne.study.preprocessing import set_reference
 from nica_mne.study.recordings import StudyRecording, name_in_errors, save_fif, warn_once
 from nica_mne.study.settings import Cleaning, Preparation, flag
 
-REPORT = "cleaning.html"
+REPORT, WORK = "cleaning.html", "cleaning.work"
 
 
 def is_filtered(model: Any, cleaning: Cleaning) -> bool:

@@ -21,7 +21,7 @@ from nica_mne.adapters.marks import is_event
 from nica_mne.adapters.recordings import Recording
 from nica_mne.estimators.jobs import run_batched
 from nica_mne.files.atomic import atomic, read_json, write_json
-from nica_mne.files.resume import LEDGER, Ledger, file_hash, fingerprint
+from nica_mne.files.resume import LEDGER, Ledger, file_hash, fingerprint, work_folder
 from nica_mne.study.events import read_events
 from nica_mne.study.inputs import InputFile
 from nica_mne.study.preprocessing import check_preparation, mark, preprocess
@@ -132,9 +132,20 @@ def load_recordings(
     return attempt(partial(_cached, folder.absolute()), marked), skipped
 
 
-def has_copies(folder: Path) -> bool:
-    """Tell whether `load_recordings` has left anything in ``folder``."""
-    return any(folder.glob(f"*/{LEDGER}"))
+@contextmanager
+def kept_copies(folder: Path) -> Iterator[None]:
+    """Lock a folder for `load_recordings`, whose copies stay there for the next call.
+
+    A mistake leaves nothing behind, and takes nothing from work that waits to resume.
+    """
+    with work_folder(folder):
+        resuming = any(folder.glob(f"*/{LEDGER}"))
+        try:
+            yield
+        except (ValueError, TypeError, FileExistsError):
+            if not resuming:
+                remove_copies(folder)
+            raise
 
 
 def remove_copies(folder: Path) -> None:

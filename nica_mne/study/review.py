@@ -44,6 +44,9 @@ class Review:
                 f"{edited} has been edited, and was not made with this {next(iter(settings))}. To "
                 "keep the edits, leave that out. To search again, move the table away."
             )
+        else:
+            # A slip in the table shows before any recording is read.
+            follow_table(model, edited)
 
     def settle(
         self, model: Any, items: Sequence[StudyRecording], say: Callable[[str], None]

@@ -13,7 +13,7 @@ from nica_mne.estimators.reading import read_nica
 from nica_mne.study import models
 from nica_mne.study.component_table import follow_table
 from nica_mne.study.inputs import InputFile
-from nica_mne.study.recordings import StudyRecording, load_recordings, name_in_errors
+from nica_mne.study.recordings import StudyRecording, kept_copies, load_recordings, name_in_errors
 from nica_mne.study.settings import InputOptions, Preparation, Workers, flag
 from nica_mne.study.workers import use_workers
 
@@ -34,17 +34,19 @@ def recordings_for(
     options: InputOptions,
     workers: Workers,
     label_column: str | None = None,
+    keep_in: Path | None = None,
 ) -> Iterator[list[StudyRecording]]:
-    """Give recordings that the model accepts. Their copies, and the workers, last as long."""
+    """Give recordings that the model accepts. The workers last as long.
+
+    So do the prepared copies, unless ``keep_in`` names a folder where they serve later calls.
+    """
     steps = preparation_of(model, preparation, options.prepared)
     inputs = _identify(model, inputs, options.add_subjects)
-    # A cluster's workers cannot see this computer's temporary folder.
-    shared = Path.cwd() if workers.scheduler else None
-    with TemporaryDirectory(prefix="nica-mne-work-", dir=shared) as folder, use_workers(workers):
+    with _copies(keep_in, workers) as folder, use_workers(workers):
         items, _ = load_recordings(
             inputs,
             steps,
-            Path(folder),
+            folder,
             picks=model.picks,
             label_column=label_column,
             known_bads=_known_bads(model, inputs),
@@ -71,6 +73,19 @@ def preparation_of(model: Any, given: Preparation, already: bool) -> Preparation
                 )
         given = stored
     return Preparation() if already else given
+
+
+@contextmanager
+def _copies(keep_in: Path | None, workers: Workers) -> Iterator[Path]:
+    """Give the folder for prepared copies."""
+    if keep_in is not None:
+        with kept_copies(keep_in):
+            yield keep_in
+        return
+    # A cluster's workers cannot see this computer's temporary folder.
+    shared = Path.cwd() if workers.scheduler else None
+    with TemporaryDirectory(prefix="nica-mne-work-", dir=shared) as folder:
+        yield Path(folder)
 
 
 def _known_bads(model: Any, inputs: Sequence[InputFile]) -> dict[Any, list[str]]:

@@ -76,7 +76,7 @@ def test_blinks_go_and_all_else_stays(model, monkeypatch):
     assert all(word in page for word in ("detected as eye", "Before and after", "task_raw.fif"))
 
 
-def test_an_edit_is_followed_and_never_replaced(model):
+def test_an_edit_is_followed_and_never_replaced(model, monkeypatch):
     assert not run(*CLEAN, "--remove", 2, "ICA004")
     assert_removed(model, [2, 4])
     stamp = CLEANED.stat().st_mtime_ns
@@ -85,12 +85,13 @@ def test_an_edit_is_followed_and_never_replaced(model):
     refused('--remove was "2 4", now "3". Add --overwrite', *CLEAN, "--remove", 3)
     assert not run(*CLEAN, "--remove", 3, "--overwrite")
     set_status(TABLE, 5, "bad")
+    monkeypatch.setattr(mne.io.BaseRaw, "filter", lambda *_, **__: pytest.fail("filtered again"))
     edited = TABLE.read_bytes()
     for flags in ((), ("--remove", 3), ("--remove", 3, "--overwrite")):
         assert not run(*CLEAN, *flags)
         assert_removed(model, [3, 5])
     refused("has been edited.*--remove", *CLEAN, "--remove", "eog", "--overwrite")
-    assert not run("fit", "task_raw.fif", "--out", "m.safetensors", "--overwrite", *MODEL)
+    assert not run("fit", "task_raw.fif", "--out", "m.safetensors", "--overwrite", *MODEL[:2])
     refused("belongs to another model", *CLEAN, "--overwrite")
     assert TABLE.read_bytes() == edited
 
