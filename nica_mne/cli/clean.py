@@ -33,8 +33,7 @@ def clean(
         The folder for the cleaned files, the table of components and a report.
     """
     from nica_mne.files.resume import LEDGER, Ledger, work_folder
-    from nica_mne.study.artefacts import to_remove
-    from nica_mne.study.cleaning import REPORT, WORK, clean_into, removal
+    from nica_mne.study.cleaning import REPORT, WORK, check_cleaning, clean_into, removal
     from nica_mne.study.inputs import list_inputs
     from nica_mne.study.outputs import FIF, check_outputs, fif_name
     from nica_mne.study.review import TABLE, Review
@@ -47,10 +46,10 @@ def clean(
         )
     if components is not None and replace(cleaning, filtered=False) != flags.CLEANING:
         raise ValueError("--components says what to remove: leave out --remove and its channels.")
-    to_remove(cleaning)
     paths = [out / fif_name(file.path, "clean") for file in inputs]
     check_outputs(paths, FIF, [file.path for file in inputs], overwrite=True)
     fitted = read_model(model, components)
+    check_cleaning(cleaning, fitted)
     with work_folder(out, {LEDGER, TABLE, REPORT, *(path.name for path in paths)}):
         review = Review(out, Ledger(out, overwrite), cleaning)
         if components is None:

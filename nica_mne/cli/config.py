@@ -74,7 +74,7 @@ def _flags(command: App) -> set[str]:
 
 def _estimator_arguments() -> set[str]:
     from nica_mne.estimators.registry import estimator_class, estimator_names
-    from nica_mne.study.models import argument_names
+    from nica_mne.study.arguments import argument_names
 
     return {x for name in estimator_names() for x in argument_names(estimator_class(name))}
 

@@ -39,7 +39,7 @@ def demo(
     print("Simulating an MEG study..." if data == "simulated" else "Reading the EEG...", flush=True)
 
     import nica_mne as nica
-    from nica_mne.study.models import find_estimator
+    from nica_mne.study.arguments import find_estimator
 
     model = find_estimator(method)(n_components=20, random_state=seed)
     study: nica.datasets.Study

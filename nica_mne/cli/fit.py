@@ -29,6 +29,7 @@ def fit(
         The model to write, as NAME.safetensors.
     """
     from nica_mne.study import models
+    from nica_mne.study.arguments import make_model
     from nica_mne.study.inputs import list_inputs
     from nica_mne.study.outputs import check_outputs, write_model
     from nica_mne.study.recordings import kept_copies, load_recordings, remove_copies
@@ -39,7 +40,7 @@ def fit(
     # This command decodes nothing, so --bands can only be the model's.
     if "bands" in arguments:
         arguments["fit_bands"] = arguments.pop("bands")
-    model = models.make_model(method, arguments)
+    model = make_model(method, arguments)
     inputs = list_inputs(files, subjects)
     check_outputs([out], (".safetensors",), files, overwrite)
     group = subjects is not None or len({file.subject for file in inputs}) > 1

@@ -22,6 +22,8 @@ def add_cleaning(
 
     ``runs`` pairs recordings with their subjects, and may be empty. ``names`` are theirs.
     """
+    # With an embedding, components can be left out of decoding, but not taken out of the data.
+    runs = runs if model.unmixing_.embedding is None else []
     removed, (inst, subject) = sorted(model.exclude), runs[0] if runs else (None, None)
     parts: list[Any] = [
         f"{len(removed)} of {model.n_components_} components are removed.",

@@ -15,6 +15,7 @@ from nica_mne.adapters.events import stim_events
 from nica_mne.estimators.jobs import run_batched
 from nica_mne.files.resume import Ledger, Provenance, fingerprint
 from nica_mne.report.cleaning import cleaning_report
+from nica_mne.study.artefacts import to_remove
 from nica_mne.study.component_table import model_code
 from nica_mne.study.models import subject_for
 from nica_mne.study.outputs import save_report
@@ -23,6 +24,16 @@ from nica_mne.study.recordings import StudyRecording, name_in_errors, save_fif, 
 from nica_mne.study.settings import Cleaning, Preparation, flag
 
 REPORT, WORK = "cleaning.html", "cleaning.work"
+
+
+def check_cleaning(cleaning: Cleaning, model: Any) -> None:
+    """Refuse a wrong ``--remove``, and a model that cannot clean. It need not be fitted yet."""
+    to_remove(cleaning)
+    if getattr(model, "embedding", None) is not None:
+        raise ValueError(
+            "A model with an embedding cannot clean, as there is no way back from its components "
+            "to the channels. Clean with another model first, and fit this one to its output."
+        )
 
 
 def is_filtered(model: Any, cleaning: Cleaning) -> bool:

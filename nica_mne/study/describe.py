@@ -9,9 +9,9 @@ import mne
 from nica_mne.adapters.channels import listed
 from nica_mne.estimators.reading import read_nica
 from nica_mne.estimators.registry import estimator_class, estimator_names
+from nica_mne.study.arguments import argument_values, find_estimator
 from nica_mne.study.events import count_names, stored_events
 from nica_mne.study.inputs import InputFile
-from nica_mne.study.models import argument_names, find_estimator
 from nica_mne.study.recordings import name_in_errors
 from nica_mne.study.saved_model import preparation_of
 from nica_mne.study.settings import Method, Preparation, flag
@@ -76,8 +76,7 @@ def _recording(inst: Any) -> str:
 
 
 def _arguments(model: Any) -> dict[str, str]:
-    names = argument_names(type(model))
-    return {flag(name): _word(model.get_params().get(key)) for name, key in names.items()}
+    return {flag(name): _word(value) for name, value in argument_values(model).items()}
 
 
 def _word(value: Any) -> str:

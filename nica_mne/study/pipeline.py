@@ -14,8 +14,15 @@ from nica_mne.estimators.reading import read_nica
 from nica_mne.files.atomic import read_json, write_json
 from nica_mne.files.resume import Ledger, Provenance, file_hash
 from nica_mne.study import bids, derivatives, models, outputs, tables
-from nica_mne.study.artefacts import check_search, to_remove
-from nica_mne.study.cleaning import cleaned_steps, is_filtered, removal, write_cleaned
+from nica_mne.study.arguments import argument_values, make_model
+from nica_mne.study.artefacts import check_search
+from nica_mne.study.cleaning import (
+    check_cleaning,
+    cleaned_steps,
+    is_filtered,
+    removal,
+    write_cleaned,
+)
 from nica_mne.study.decoding import DecodingTask, check_scoring
 from nica_mne.study.derivatives import DECODING, MODEL, RECORDINGS, REPORT, STATES, WORK
 from nica_mne.study.inputs import InputFile
@@ -54,9 +61,10 @@ class Pipeline:
 
     def run(self) -> None:
         """Do whatever is not done yet."""
-        model = models.make_model(self.method, self.own)
+        model = make_model(self.method, self.own)
         check_scoring(self.scoring, has_fit_data=True)
-        to_remove(self.cleaning or Cleaning())
+        if self.cleaning:
+            check_cleaning(self.cleaning, model)
         inputs = bids.find_recordings(self.root, self.selection)
         with derivatives.own_folder(self.root, self.out):
             self._ledger = Ledger(self.out, self.overwrite)
@@ -84,8 +92,7 @@ class Pipeline:
 
     def _settings_by_stage(self, model: Any) -> dict[str, dict[str, Any]]:
         """Give the settings that each stage adds. Where a fit runs is not among them."""
-        arguments = {**model.get_params(), "aux": self.method.aux}
-        own = {name: arguments[key] for name, key in models.argument_names(type(model)).items()}
+        own = argument_values(model) | {"aux": self.method.aux}
         own = {name: value for name, value in own.items() if name not in ("verbose", "device")}
         fitting = {"method": type(model).__name__, "version": __version__}
         fitting |= asdict(self.preparation) | own

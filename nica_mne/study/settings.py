@@ -73,6 +73,17 @@ class Method:
         The most gradient steps for one network.
     aux
         For GCL and IVAE: "time", "annotations", a channel's name or a metadata column.
+    embedding
+        For TCL, PCL and HMMNICA: show the method "delays" or "band-power", and not just the
+        present sample. Its options follow the data unless you set them.
+    embedding_span
+        For delays: the seconds from the earliest copy to the latest.
+    embedding_window
+        For band-power: a window's length in seconds.
+    embedding_step
+        For band-power: the seconds from one window to the next.
+    embedding_bands
+        For band-power: the edges in Hz, as in 1 4 8 13 30.
     seed
         The fit's random_state.
     """
@@ -84,6 +95,11 @@ class Method:
     segment_length: float | None = None
     max_steps: int | None = None
     aux: str | None = None
+    embedding: str | None = None
+    embedding_span: float | None = None
+    embedding_window: float | None = None
+    embedding_step: float | None = None
+    embedding_bands: list[str] | None = None
     seed: int = 0
 
 

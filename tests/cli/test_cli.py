@@ -14,7 +14,7 @@ import pytest
 
 import nica_mne as nica
 from nica_mne.estimators.registry import estimator_class, estimator_names
-from nica_mne.study.models import argument_names
+from nica_mne.study.arguments import argument_names
 from tests.commands import QUICK, annotated_task, make_task, refused, run
 from tests.helpers import assert_close, make_raw
 
@@ -95,6 +95,9 @@ def test_the_demo_on_real_eeg(real_data):
         ((*FIT, "--n-components", "many"), "--n-components"),
         ((*FIT, "--n-components", 2.5), "n_components must"),
         ((*FIT, "--bands", "1-4", "8-13"), "leave no gap"),
+        ((*FIT, "--embedding", "fourier"), "delays or band-power"),
+        ((*FIT, "--embedding", "delays", "--embedding-step", 1), "needs --embedding band-power"),
+        ((*FIT, "--method", "ivae", "--embedding", "delays"), "--embedding is no option.* IVAE"),
         ((*FIT, "--n-components", 6, *STEPS), "exceeds the rank of the data, 5"),
         ((*FIT, "--l-freq", 30, "--h-freq", 8), "must be below"),
         ((*FIT, "--l-freq", "nan"), "--l-freq must be a positive"),
@@ -231,6 +234,29 @@ def test_a_share_of_the_variance_and_the_bands_of_the_fit(model):
     ):
         assert not run(*FIT, "--overwrite", "--n-layers", 1, *flags)
         assert (nica.read_nica("new.safetensors").filters_ == expected.filters_).all()
+
+
+@pytest.mark.parametrize(
+    ("flags", "embedding"),
+    [
+        ("delays --embedding-span 0.06", nica.Delays(0.06)),
+        (
+            "band-power --embedding-window 0.5 --embedding-step 0.25 --embedding-bands 4 12 30",
+            nica.BandPower(0.5, 0.25, [4, 12, 30]),
+        ),
+    ],
+)
+def test_an_embedding_and_its_options(flags, embedding, model, capsys):
+    assert not run(*FIT, *QUICK, "--method", "pcl", "--embedding", *flags.split())
+    assert not run("transform", "new.safetensors", *TRANSFORM[2:])
+    expected = nica.PCL(n_components=3, n_layers=1, embedding=embedding, random_state=0)
+    expected.fit(mne.io.read_raw("rest_raw.fif"))
+    sources = mne.io.read_raw("s_raw.fif").get_data().T
+    assert_close(sources, expected.transform(mne.io.read_raw("task_raw.fif")))
+    assert not run("info", "new.safetensors")
+    assert f"--embedding {flags.split()[0]} " in (text := capsys.readouterr().out)
+    assert flags.split(" ", 1)[1] in text
+    refused("embedding cannot clean", "clean", "new.safetensors", "task_raw.fif", "--out", "c")
 
 
 @pytest.mark.parametrize("file", ["test.bdf", "test.edf", "test.sqd", "test.vhdr"])

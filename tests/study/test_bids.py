@@ -305,7 +305,11 @@ def test_cleaning_follows_the_table_into_the_files_and_the_scores(tmp_path, monk
 @pytest.mark.parametrize("method", ["hmm", "delta-snica"])
 def test_a_model_with_states_gets_their_table(method, study):
     flags = ("--method", method, "--n-states", 4, "--max-steps", 3, "--subjects", "01", "02")
+    flags += ("--embedding", "delays") * (method == "hmm")
     assert not run(*RUN[:5], *QUICK, *flags)
+    if method == "hmm":
+        changed = (*RUN[:5], *QUICK, *flags, "--embedding-span", 0.04)
+        refused("--embedding-span was not set, now 0.04", *changed)
     model, states = nica.read_nica("out/model.safetensors"), table("out/states.tsv")
     path = model.predict(mne.io.read_raw(REST), subject="02")
     own = states.query("participant_id == 'sub-02'")
