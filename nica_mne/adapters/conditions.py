@@ -12,9 +12,9 @@ from nica_mne.adapters.recordings import Recording
 from nica_mne.core.stretches import from_mask, lengths
 
 _PROBE_SAMPLES, _PROBE_LAG = 4096, 32
-_LINEAR_ONLY = (
-    "Only LinearICA and n_layers=1 (but for DeltaSNICA) allow this, as a nonlinear map does not "
-    "commute with"
+_MAY_BE_NETWORK = (
+    "The fit may keep a network, whose sources depend on the filter. LinearICA allows this, and so "
+    "does n_layers=1 except in DeltaSNICA."
 )
 
 
@@ -57,13 +57,15 @@ class Conditions:
         )
 
     def check(self, recording: Recording, types: list[str], linear: bool, origin: str) -> None:
-        """Refuse a recording prepared otherwise. ``origin`` words where ``self`` came from."""
+        """Refuse a recording that cannot join a fit. ``origin`` words where ``self`` came from."""
+        check_rate(recording.info["sfreq"], self.sfreq, origin, "One fit takes one rate.")
+        self.check_spatial(recording, types, origin)
+        if not linear:
+            self.check_filter(recording, origin, _MAY_BE_NETWORK)
+
+    def check_spatial(self, recording: Recording, types: list[str], origin: str) -> None:
+        """Refuse another CTF grade, current source density or EEG reference."""
         new = Conditions.of(recording, types)
-        if not np.isclose(new.sfreq, self.sfreq, rtol=1e-5):
-            raise ValueError(
-                f"The sampling rate is {new.sfreq:g} Hz, but {origin} {self.sfreq:g} Hz. "
-                "Resample them alike."
-            )
         if new.ctf_grade != self.ctf_grade:
             raise ValueError(
                 f"The CTF compensation grade is {new.ctf_grade}, but {origin} grade "
@@ -81,22 +83,19 @@ class Conditions:
                 f"The EEG reference is {new.describe_reference()}, but {origin} "
                 f"{self.describe_reference()}. Call set_eeg_reference alike on both."
             )
-        if linear:
-            return
-        self.check_band(recording.info, origin, f"{_LINEAR_ONLY} filtering.")
-        if new.baseline and not self.baseline:
-            raise ValueError(
-                f"The Epochs are baseline-corrected, but {origin} uncorrected data. Make them "
-                f"with baseline=None, and correct the sources instead. {_LINEAR_ONLY} that."
-            )
 
-    def check_band(self, info: mne.Info, origin: str, reason: str) -> None:
-        """Refuse another filter band."""
-        low, high = info["highpass"], info["lowpass"]
+    def check_filter(self, recording: Recording, origin: str, why: str) -> None:
+        """Refuse another filter band or a baseline correction, saying ``why`` they matter."""
+        if getattr(recording.inst, "baseline", None) is not None and not self.baseline:
+            raise ValueError(
+                f"The Epochs are baseline-corrected, which acts as a filter, but {origin} "
+                f"uncorrected data. Make them with baseline=None. {why}"
+            )
+        low, high = recording.info["highpass"], recording.info["lowpass"]
         if not np.allclose([low, high], [self.highpass, self.lowpass], rtol=1e-4):
             raise ValueError(
                 f"The filter band is {low:g}-{high:g} Hz (highpass-lowpass), but {origin} "
-                f"{self.highpass:g}-{self.lowpass:g} Hz. Filter them alike. {reason}"
+                f"{self.highpass:g}-{self.lowpass:g} Hz. Filter them alike. {why}"
             )
 
     def _same_reference(self, new: "Conditions", recording: Recording) -> bool:
@@ -116,6 +115,15 @@ class Conditions:
         if self.reference:
             return "the average reference" if self.reference == self.eeg else listed(self.reference)
         return "a custom reference" if self.rereferenced else "the original reference"
+
+
+def check_rate(rate: float, expected: float, origin: str, why: str) -> None:
+    """Refuse another sampling rate."""
+    if abs(rate - expected) > 1e-5 * expected:
+        raise ValueError(
+            f"The sampling rate is {rate:g} Hz, but {origin} {expected:g} Hz. Resample them "
+            f"alike. {why}"
+        )
 
 
 def sss_of(info: mne.Info, types: Sequence[str]) -> str:
@@ -141,12 +149,12 @@ def check_sss(info: mne.Info, types: Sequence[str], expected: str, origin: str) 
         )
 
 
-def refuse_evoked(recording: Recording) -> None:
+def refuse_evoked(recording: Recording, why: str = _MAY_BE_NETWORK) -> None:
     """Refuse an average, whose sources under a nonlinear map are not the sources' average."""
     if isinstance(recording.inst, mne.Evoked):
         raise ValueError(
             "Evoked data are averaged. Get the sources of Epochs made with baseline=None and "
-            f"average those: get_sources(epochs).average(picks='all'). {_LINEAR_ONLY} averaging."
+            f"average those: get_sources(epochs).average(picks='all'). {why}"
         )
 
 

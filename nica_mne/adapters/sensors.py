@@ -14,7 +14,7 @@ from nica_mne.adapters.conditions import Conditions, check_sss, refuse_evoked
 from nica_mne.adapters.head import Head
 from nica_mne.adapters.projectors import Projectors
 from nica_mne.adapters.recordings import Recording
-from nica_mne.adapters.units import LAGS, check_units
+from nica_mne.adapters.units import LAGS, at_rate, check_units
 
 # In a shorter chunk, a live channel of a 16-bit file can be flat by chance.
 _FLAT_EVIDENCE = 128
@@ -69,14 +69,20 @@ class Sensors:
     as_stored: bool = False
     signs: np.ndarray | None = None
 
-    def match(self, recording: Recording, linear: bool, owner: str) -> list[str]:
-        """Name the recording's channels that correspond, or refuse it with the reason."""
-        if not linear:
-            refuse_evoked(recording)
-        names = self.good_names(recording, owner)
+    def match(self, recording: Recording, owner: str, why: str | None) -> list[str]:
+        """Name the recording's channels that correspond, or refuse it with the reason.
+
+        ``why`` words why it must be filtered as at the fit, and is None if it need not be.
+        """
+        if why is not None:
+            refuse_evoked(recording, why)
+        names, ratio = self.good_names(recording, owner), 1.0
         if (info := recording.info) is not None:
             if self.conditions is not None:
-                self.conditions.check(recording, channel_types(recording, names), linear, _FIT)
+                self.conditions.check_spatial(recording, channel_types(recording, names), _FIT)
+                if why is not None:
+                    self.conditions.check_filter(recording, _FIT, why)
+                ratio = info["sfreq"] / self.conditions.sfreq
             if self.sss is not None:
                 check_sss(info, self.types, self.sss, _FIT)
             self.projection(recording, names)
@@ -84,7 +90,7 @@ class Sensors:
         if self.sizes is None:
             sizes, leeway = np.tile(self.scale, (len(LAGS), 1)), _SCALE_LEEWAY
         else:
-            sizes, leeway = self.sizes, 1
+            sizes, leeway = at_rate(self.sizes, ratio), 1
         check_units(recording, names, self.types, sizes, f"that {_FIT}", leeway)
         return names
 

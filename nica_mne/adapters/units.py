@@ -30,6 +30,22 @@ def measure_sizes(recordings: Sequence[Recording], names: Sequence[str]) -> np.n
     return np.nan_to_num(_quantile(np.concatenate(sizes), 0.5))
 
 
+def at_rate(sizes: np.ndarray, ratio: float) -> np.ndarray:
+    """Give the sizes to expect at ``ratio`` times the rate, where a lag spans another time.
+
+    Nothing is known of times well under a sample of the old rate, so those lags get 0, unless no
+    other is left.
+    """
+    if ratio == 1:
+        return sizes
+    lags = np.divide(LAGS, ratio)
+    weights = np.transpose(
+        [np.interp(np.log(lags), np.log(LAGS), one) for one in np.eye(len(LAGS))]
+    )
+    known = lags >= min(0.4, lags[-1])
+    return np.prod(sizes ** weights[:, :, None], axis=1) * known[:, None]
+
+
 def check_units(
     recording: Recording,
     names: Sequence[str],

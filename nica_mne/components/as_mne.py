@@ -14,7 +14,7 @@ from nica_mne.unmixing.unmixing import Unmixing
 
 def check_linear(unmixing: Unmixing) -> None:
     """Refuse a model that is more than one matrix of the present sample."""
-    if getattr(unmixing, "embedding", None) is not None:
+    if unmixing.embedding is not None:
         cause = "has an embedding. Fit one without"
     elif unmixing.network is not None and unmixing.network.uses_time:
         cause = "also uses other samples than the present one. Fit TCL or PCL, with n_layers=1"

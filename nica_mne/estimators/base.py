@@ -716,6 +716,7 @@ class BaseICA(TransformerMixin, BaseEstimator, auto_wrap_output_keys=None):  # t
             except ValueError as error:
                 reason = str(error).rstrip(".")
         self.notes_ = [f"decim={factor} was not used: {reason}."]
+        self.selection_ = replace(self.selection_, decim=None)
         return None
 
     def _fitted_state(self) -> dict[str, Any]:

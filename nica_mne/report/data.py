@@ -17,7 +17,7 @@ def duration(model: BaseICA) -> str:
     """Word how much data the model learnt from."""
     if model.sfreq_ is None:
         return f"{model.n_samples_} samples"
-    return f"{model.n_samples_ / model.sfreq_:.0f} s"
+    return f"{_samples_spanned(model) / model.sfreq_:.0f} s"
 
 
 def add_data(section: Section, model: BaseICA, runs: Sequence[tuple[Any, Any]]) -> None:
@@ -44,10 +44,10 @@ def add_data(section: Section, model: BaseICA, runs: Sequence[tuple[Any, Any]]) 
     table = pd.DataFrame([_describe(model, *run) for run in runs], range(1, len(runs) + 1))
     unit = "s" if model.sfreq_ else "samples"
     outside = table["length"].sum() - table["marked BAD"].sum()
-    constant = outside - model.n_samples_ / (model.sfreq_ or 1)
+    constant = outside - _samples_spanned(model) / (model.sfreq_ or 1)
     if constant * (model.sfreq_ or 1) > 0.5:
         rows["Not learnt from, though not BAD"] = (
-            f"{constant:.4g} {unit}, constant on every channel or beyond max_samples"
+            f"{constant:.4g} {unit}, constant on every channel, rejected or beyond max_samples"
         )
     section.text("Kept", facts(rows))
     for name in ("length", "marked BAD"):
@@ -58,6 +58,10 @@ def add_data(section: Section, model: BaseICA, runs: Sequence[tuple[Any, Any]]) 
         "all of them. Channels of other types are not listed.",
         table.dropna(axis=1, how="all").fillna("").rename_axis("recording"),
     )
+
+
+def _samples_spanned(model: BaseICA) -> int:
+    return model.n_samples_ * (model.selection_.decim or 1)
 
 
 def _describe(model: BaseICA, inst: Any, subject: Any) -> dict[str, Any]:

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from nica_mne.adapters.channels import listed
+from nica_mne.adapters.conditions import check_rate
 from nica_mne.adapters.recordings import Recording
 from nica_mne.adapters.scan import find_good
 from nica_mne.core.networks.demixers import Network
@@ -16,6 +17,7 @@ from nica_mne.core.threads import one_thread
 from nica_mne.embeddings.fitting import n_features, rate_of
 from nica_mne.embeddings.frames import FittedEmbedding
 from nica_mne.unmixing.person import Person
+from nica_mne.unmixing.reasons import why_only_as_fitted
 
 
 @record
@@ -96,15 +98,10 @@ class Unmixing:
 
         ``same_band`` is for results that depend on the filter, as states and scores do.
         """
-        rate = self.rate(recording)
-        fixed = same_band or self.network or self.embedding
-        if fixed and self.sfreq and not np.isclose(rate or 0, self.sfreq):
-            raise ValueError(
-                f"The sampling rate is {rate:g} Hz, but the model was fitted on {self.sfreq:g} Hz. "
-                "Resample them alike. Only the sources of a linear model (n_layers=1) without an "
-                "embedding suit any rate; states and scores do not."
-            )
-        return self.person.sensors.match(recording, self.any_band and not same_band, self.method)
+        if (why := why_only_as_fitted(self, same_band)) and self.sfreq:
+            check_rate(self.rate(recording) or 0, self.sfreq, "the model was fitted on", why)
+        any_band = self.any_band and not same_band
+        return self.person.sensors.match(recording, self.method, None if any_band else why)
 
     def input_chunks(self, recording: Recording) -> Iterator[tuple[slice, np.ndarray]]:
         """Check a recording, and then yield parts of its timeline with their inputs."""

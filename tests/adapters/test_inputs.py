@@ -165,9 +165,12 @@ def test_projectors_give_the_same_sources_in_raw_and_epochs(name, picks, raw):
         assert_close(np.hstack(model.transform(epochs)).T, model.transform(cut_like_epochs(raw)))
 
 
-def test_another_rate_is_refused(name, raw):
-    with pytest.raises(ValueError, match=r"sampling rate is 50 Hz.*100 Hz"):
-        fitted(name).transform(raw.copy().resample(50))
+def test_another_rate_is_refused_unless_linear(name, raw):
+    if fitted(name).unmixing_.network is None:
+        assert fitted(name).transform(raw.copy().resample(50)).shape == (1500, 3)
+    else:
+        with pytest.raises(ValueError, match=r"sampling rate is 50 Hz.*100 Hz.*n_layers=1"):
+            fitted(name).transform(raw.copy().resample(50))
     with pytest.raises(ValueError, match="sampling rate"):
         make(name).fit([raw, raw.copy().resample(50)])
 
