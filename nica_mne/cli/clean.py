@@ -50,6 +50,11 @@ def clean(
     check_outputs(paths, FIF, [file.path for file in inputs], overwrite=True)
     fitted = read_model(model, components)
     check_cleaning(cleaning, fitted)
+    if fitted.subjects_ is None and len({file.subject for file in inputs}) > 1:
+        raise ValueError(
+            "These are the files of several people, and the model is one person's. Fit a model "
+            "for each, or one to them all."
+        )
     with work_folder(out, {LEDGER, TABLE, REPORT, *(path.name for path in paths)}):
         review = Review(out, Ledger(out, overwrite), cleaning)
         if components is None:

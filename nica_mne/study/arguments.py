@@ -38,9 +38,7 @@ def argument_values(model: Any) -> dict[str, Any]:
     params = model.get_params(deep=False)
     values = {name: params.get(key) for name, key in argument_names(type(model)).items()}
     if (embedding := values.get("embedding")) is not None:
-        values["embedding"] = next(
-            x for x, own in _EMBEDDINGS.items() if isinstance(embedding, own)
-        )
+        values["embedding"] = {own: word for word, own in _EMBEDDINGS.items()}[type(embedding)]
         values |= {_OPTION + name: value for name, value in asdict(embedding).items()}
     return values
 

@@ -226,6 +226,7 @@ def test_a_group_has_one_table_and_each_person_their_own_maps():
     names = [f"sub-{seed}_raw.fif" for seed in range(3)]
     for seed, name in enumerate(names):
         with_blinks(make_raw(TYPES, seed=seed), seed).save(name)
+    refused("several people", "clean", "m.safetensors", *names, "--out", "out")
     assert not run("fit", *names[:2], "--out", "g.safetensors", *MODEL)
     assert not run("clean", "g.safetensors", *names, "--out", "out", "--add-subjects")
     assert "detected as eye in 3 of 3 people" in TABLE.read_text()
