@@ -11,8 +11,9 @@ import mne
 
 from nica_mne.adapters.channels import listed
 from nica_mne.estimators.jobs import run_batched
+from nica_mne.study.inputs import name_in_errors
 from nica_mne.study.models import subject_for
-from nica_mne.study.recordings import StudyRecording, name_in_errors
+from nica_mne.study.recordings import StudyRecording
 from nica_mne.study.settings import Cleaning
 
 _KINDS = {"eog": "eye", "ecg": "heart", "muscle": "muscle"}

@@ -17,10 +17,11 @@ from nica_mne.files.resume import Ledger, Provenance, fingerprint
 from nica_mne.report.cleaning import cleaning_report
 from nica_mne.study.artefacts import to_remove
 from nica_mne.study.component_table import model_code
+from nica_mne.study.inputs import name_in_errors
 from nica_mne.study.models import subject_for
 from nica_mne.study.outputs import save_report
 from nica_mne.study.preprocessing import set_reference
-from nica_mne.study.recordings import StudyRecording, name_in_errors, save_fif, warn_once
+from nica_mne.study.recordings import StudyRecording, save_fif, warn_once
 from nica_mne.study.settings import Cleaning, Preparation, flag
 
 REPORT, WORK = "cleaning.html", "cleaning.work"

@@ -3,12 +3,17 @@
 import re
 import warnings
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 import mne
+
+
+class RecordingError(ValueError):
+    """One recording cannot be used; the message begins with its name."""
 
 
 @dataclass(frozen=True)
@@ -87,6 +92,19 @@ def list_inputs(
         )
     columns = map(str, files), paths, people, _for_each("--events", sources, paths)
     return [InputFile(*row) for row in zip(*columns, strict=True)]
+
+
+@contextmanager
+def name_in_errors(file: InputFile) -> Iterator[None]:
+    """Name the recording in whatever goes wrong with it; readers raise all kinds of errors."""
+    try:
+        yield
+    except MemoryError:
+        raise
+    except Exception as error:
+        plain = isinstance(error, ValueError | OSError | RuntimeError) and str(error)
+        cause = " ".join((plain or f"It cannot be read ({error!r})").split())
+        raise RecordingError(f"{file.name}: {cause.rstrip('.')}.") from error
 
 
 def _source(text: str) -> str | Path:

@@ -13,7 +13,8 @@ from nica_mne.adapters.conditions import Conditions
 from nica_mne.adapters.recordings import Recording
 from nica_mne.files.resume import Ledger
 from nica_mne.study.duplicates import check_distinct
-from nica_mne.study.recordings import StudyRecording, name_in_errors
+from nica_mne.study.inputs import name_in_errors
+from nica_mne.study.recordings import StudyRecording
 
 
 def check_compatible(model: Any, items: Sequence[StudyRecording]) -> None:

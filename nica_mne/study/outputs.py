@@ -15,8 +15,9 @@ import nica_mne
 from nica_mne.decoding.results import Comparison
 from nica_mne.estimators.jobs import run_batched
 from nica_mne.files.atomic import atomic, write_text
+from nica_mne.study.inputs import name_in_errors
 from nica_mne.study.models import fit_data, subject_for
-from nica_mne.study.recordings import StudyRecording, name_in_errors
+from nica_mne.study.recordings import StudyRecording
 
 TABLES, FIF = (".tsv", ".csv"), (".fif", ".fif.gz")
 

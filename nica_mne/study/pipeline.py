@@ -25,8 +25,8 @@ from nica_mne.study.cleaning import (
 )
 from nica_mne.study.decoding import DecodingTask, check_scoring
 from nica_mne.study.derivatives import DECODING, MODEL, RECORDINGS, REPORT, STATES, WORK
-from nica_mne.study.inputs import InputFile
-from nica_mne.study.recordings import RecordingError, StudyRecording, load_recordings
+from nica_mne.study.inputs import InputFile, RecordingError
+from nica_mne.study.recordings import StudyRecording, load_recordings
 from nica_mne.study.review import Review
 from nica_mne.study.settings import (
     Cleaning,

@@ -23,17 +23,13 @@ from nica_mne.estimators.jobs import run_batched
 from nica_mne.files.atomic import atomic, read_json, write_json
 from nica_mne.files.resume import LEDGER, Ledger, file_hash, fingerprint, work_folder
 from nica_mne.study.events import read_events
-from nica_mne.study.inputs import InputFile
+from nica_mne.study.inputs import InputFile, RecordingError, name_in_errors
 from nica_mne.study.preprocessing import check_preparation, mark, preprocess
 from nica_mne.study.settings import Preparation
 
 _PROBES, _PROBE_SAMPLES = 8, 128
 _COPY = "copy"
 _LARGEST_SINGLE_INTEGER = 2**24
-
-
-class RecordingError(ValueError):
-    """One recording cannot be used; the message begins with its name."""
 
 
 @dataclass(frozen=True)
@@ -166,19 +162,6 @@ def save_fif(inst: Any, path: Path) -> None:
     is_exact = np.abs(codes).max() <= _LARGEST_SINGLE_INTEGER
     with atomic(path) as temporary:
         inst.save(temporary, fmt="single" if is_exact else "double", verbose="error")
-
-
-@contextmanager
-def name_in_errors(file: InputFile) -> Iterator[None]:
-    """Name the recording in whatever goes wrong with it; readers raise all kinds of errors."""
-    try:
-        yield
-    except MemoryError:
-        raise
-    except Exception as error:
-        plain = isinstance(error, ValueError | OSError | RuntimeError) and str(error)
-        cause = " ".join((plain or f"It cannot be read ({error!r})").split())
-        raise RecordingError(f"{file.name}: {cause.rstrip('.')}.") from error
 
 
 def _attempt(

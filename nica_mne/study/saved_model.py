@@ -12,8 +12,8 @@ from nica_mne.adapters.recordings import Recording
 from nica_mne.estimators.reading import read_nica
 from nica_mne.study import models
 from nica_mne.study.component_table import follow_table
-from nica_mne.study.inputs import InputFile
-from nica_mne.study.recordings import StudyRecording, kept_copies, load_recordings, name_in_errors
+from nica_mne.study.inputs import InputFile, name_in_errors
+from nica_mne.study.recordings import StudyRecording, kept_copies, load_recordings
 from nica_mne.study.settings import InputOptions, Preparation, Workers, flag
 from nica_mne.study.workers import use_workers
 

@@ -13,7 +13,8 @@ from nica_mne.adapters.channels import listed
 from nica_mne.adapters.rest import add_rest_events
 from nica_mne.estimators.jobs import run_batched
 from nica_mne.study.events import count_names
-from nica_mne.study.recordings import StudyRecording, name_in_errors
+from nica_mne.study.inputs import name_in_errors
+from nica_mne.study.recordings import StudyRecording
 from nica_mne.study.settings import Epoching
 
 _SHORTEST = 0.5

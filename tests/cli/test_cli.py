@@ -396,9 +396,16 @@ def test_the_report(model):
     assert not run("report", "model.safetensors", "--out", "r.html", "--overwrite")
 
 
-def test_info_lists_a_recordings_events(model, capsys):
-    assert not run("info", "task_raw.fif")
-    assert "'left' (15), 'right' (15)" in capsys.readouterr().out
+def test_info_lists_a_recordings_events_without_torch(model):
+    script = (
+        "import sys; from nica_mne.cli.main import app\n"
+        "app(['info', 'task_raw.fif'], result_action='return_value')\n"
+        "sys.exit('torch' in sys.modules)"
+    )
+    done = subprocess.run(
+        [sys.executable, "-c", script], check=True, capture_output=True, text=True
+    )
+    assert "'left' (15), 'right' (15)" in done.stdout
 
 
 SETTINGS = """\
