@@ -214,17 +214,6 @@ class HiddenStates(SourceModel):
         noise = np.hypot(*map(standard_error, gains))
         return bool(gains[0].mean() > gains[1].mean() + CLEARLY * noise)
 
-    def tells_apart(self, sources: np.ndarray, rng: np.random.Generator) -> bool:
-        if self.overlap is None or self.overlap.null is None:
-            return super().tells_apart(sources, rng)
-        # Windows are few, so all are used. The null was fitted alike, and overfits as much.
-        gains = []
-        for x in (sources, self.surrogate(sources, rng)):
-            chain = self.fit_states(self.all.steps(x), None, rng)[0].chain()
-            gains.append(_hedged(chain.infer(self.all.steps(x, self.step), causal=True)))
-        noise = np.hypot(*map(standard_error, gains))
-        return bool(gains[0].mean() > gains[1].mean() + CLEARLY * noise)
-
     def obstacle(self, n_components: int) -> str | None:
         if self.n_states is None or self.n_states > n_components:
             return None
