@@ -9,7 +9,21 @@ Mixing = Callable[[np.ndarray, np.random.Generator], np.ndarray]
 
 
 def mixing_matrix(n: int, rng: np.random.Generator, n_rows: int | None = None) -> np.ndarray:
-    """Draw U(-1, 1) entries with unit columns, from the best-conditioned quarter of draws."""
+    """Draw U(-1, 1) entries with unit columns, from the best-conditioned quarter of draws.
+
+    Parameters
+    ----------
+    n : int
+        The number of sources.
+    rng : numpy.random.Generator
+        The source of randomness.
+    n_rows : int | None
+        The number of channels; None is ``n``.
+
+    Returns
+    -------
+    matrix : ndarray, shape (n_rows, n)
+    """
     draws = rng.uniform(-1, 1, (400, n_rows or n, n))
     draws /= np.linalg.norm(draws, axis=1, keepdims=True)
     condition = np.linalg.cond(draws)
@@ -17,7 +31,22 @@ def mixing_matrix(n: int, rng: np.random.Generator, n_rows: int | None = None) -
 
 
 def leaky_layers(n_layers: int, slope: float = 0.2, bias: bool = False) -> Mixing:
-    """Mix by ``n_layers`` matrices with a leaky ReLU between them; 1 layer is linear."""
+    """Mix by ``n_layers`` matrices with a leaky ReLU between them; 1 layer is linear.
+
+    Parameters
+    ----------
+    n_layers : int
+        The number of layers.
+    slope : float
+        The slope of the leaky ReLU below zero.
+    bias : bool
+        Whether each layer adds offsets from U(0, 1).
+
+    Returns
+    -------
+    mixing : callable
+        For the ``mixing`` argument of the simulators.
+    """
 
     def mix(x: np.ndarray, rng: np.random.Generator) -> np.ndarray:
         n = x.shape[1]
@@ -30,7 +59,20 @@ def leaky_layers(n_layers: int, slope: float = 0.2, bias: bool = False) -> Mixin
 
 
 def leaky_rotations(n_rounds: int, slope: float = 0.2) -> Mixing:
-    """Mix by rounds of a leaky ReLU followed by an orthogonal matrix."""
+    """Mix by rounds of a leaky ReLU followed by an orthogonal matrix.
+
+    Parameters
+    ----------
+    n_rounds : int
+        The number of rounds.
+    slope : float
+        The slope of the leaky ReLU below zero.
+
+    Returns
+    -------
+    mixing : callable
+        For the ``mixing`` argument of the simulators.
+    """
 
     def mix(x: np.ndarray, rng: np.random.Generator) -> np.ndarray:
         for _ in range(n_rounds):
@@ -41,7 +83,18 @@ def leaky_rotations(n_rounds: int, slope: float = 0.2) -> Mixing:
 
 
 def tanh_layers(n_layers: int) -> Mixing:
-    """Mix by ``n_layers`` matrices with ``tanh(z) + 0.1 z`` between them."""
+    """Mix by ``n_layers`` matrices with ``tanh(z) + 0.1 z`` between them.
+
+    Parameters
+    ----------
+    n_layers : int
+        The number of layers.
+
+    Returns
+    -------
+    mixing : callable
+        For the ``mixing`` argument of the simulators.
+    """
 
     def mix(x: np.ndarray, rng: np.random.Generator) -> np.ndarray:
         for layer in range(n_layers):
@@ -53,7 +106,18 @@ def tanh_layers(n_layers: int) -> Mixing:
 
 
 def repeated_tanh(n_layers: int) -> Mixing:
-    """Mix by one matrix, ``n_layers`` times, with ``tanh(z) + 0.1 z`` between."""
+    """Mix by one matrix, ``n_layers`` times, with ``tanh(z) + 0.1 z`` between.
+
+    Parameters
+    ----------
+    n_layers : int
+        The number of layers.
+
+    Returns
+    -------
+    mixing : callable
+        For the ``mixing`` argument of the simulators.
+    """
 
     def mix(x: np.ndarray, rng: np.random.Generator) -> np.ndarray:
         matrix = mixing_matrix(x.shape[1], rng)
@@ -67,7 +131,17 @@ def repeated_tanh(n_layers: int) -> Mixing:
 def noisy_tanh(n_channels: int, noise: float) -> Mixing:
     """Spread over more channels, twice apply ``tanh(z) + 0.1 z`` and a matrix, and add noise.
 
-    ``noise`` is a fraction of each channel's variance.
+    Parameters
+    ----------
+    n_channels : int
+        The number of channels.
+    noise : float
+        The variance of the noise, as a share of each channel's.
+
+    Returns
+    -------
+    mixing : callable
+        For the ``mixing`` argument of the simulators.
     """
 
     def mix(x: np.ndarray, rng: np.random.Generator) -> np.ndarray:
@@ -80,7 +154,18 @@ def noisy_tanh(n_channels: int, noise: float) -> Mixing:
 
 
 def couplings(n_layers: int) -> Mixing:
-    """Mix by rotations, each followed by a small network shifting one half by the other."""
+    """Mix by rotations, each followed by a small network shifting one half by the other.
+
+    Parameters
+    ----------
+    n_layers : int
+        The number of layers.
+
+    Returns
+    -------
+    mixing : callable
+        For the ``mixing`` argument of the simulators.
+    """
 
     def mix(x: np.ndarray, rng: np.random.Generator) -> np.ndarray:
         half = x.shape[1] // 2
@@ -99,7 +184,22 @@ def through_sensors(
 ) -> Mixing:
     """Spread a mixing over more channels, which may saturate, and add white noise.
 
-    ``noise`` is a fraction of each channel's variance.
+    Parameters
+    ----------
+    mixing : callable
+        Takes the (n_times, n_sources) sources and a generator to the channels; see
+        ``datasets.mixings``.
+    n_channels : int
+        The number of channels.
+    noise : float
+        The variance of the noise, as a share of each channel's.
+    saturate : bool
+        Whether each channel passes through a saturating curve.
+
+    Returns
+    -------
+    mixing : callable
+        For the ``mixing`` argument of the simulators.
     """
 
     def mix(x: np.ndarray, rng: np.random.Generator) -> np.ndarray:

@@ -42,7 +42,20 @@ PROBLEMS: dict[str, Callable[..., Simulation]] = {
 
 
 def make_problem(name: str, random_state: int | None = None) -> Simulation:
-    """Simulate one of the named benchmark problems in ``PROBLEMS``."""
+    """Simulate one of the named benchmark problems in ``PROBLEMS``.
+
+    Parameters
+    ----------
+    name : str
+        A key of ``PROBLEMS``, such as "tcl-5-L4".
+    random_state : int | None
+        The seed.
+
+    Returns
+    -------
+    simulation : Simulation
+        ``X`` has shape (n_times, n_channels), and ``sources`` (n_times, n_sources).
+    """
     if name not in PROBLEMS:
         raise ValueError(f"name must be one of {', '.join(PROBLEMS)}; got {name!r}.")
     return PROBLEMS[name](random_state=random_state)

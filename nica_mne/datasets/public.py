@@ -23,6 +23,7 @@ class Study:
     rest : Raw | None
         The resting run, where there is one.
     task : Raw
+        The runs of the task, joined.
     epochs : Epochs
         The task's trials, with no baseline correction.
     groups : ndarray | None
@@ -83,6 +84,21 @@ def load_eegbci(
     """Load rest, and trials of resting or using the left or right fist, 0.5-4 s after the cue.
 
     Runs 3, 7 and 11 are movements; 4, 8 and 12 are imagined ones. See `read_eegbci_run`.
+
+    Parameters
+    ----------
+    subject : int
+        From 1 to 109.
+    path : path-like | None
+        The folder that holds, or will hold, the data set. None is MNE's own.
+    rest_runs : list of int
+        The runs to join as rest. Run 1 has the eyes open, and run 2 closed.
+    task_runs : list of int
+        The runs to cut trials from.
+
+    Returns
+    -------
+    study : Study
     """
     if not task_runs or not set(task_runs) <= set(_FIST_RUNS):
         raise ValueError(f"task_runs must be among {_FIST_RUNS}, got {task_runs!r}.")
@@ -104,7 +120,17 @@ def load_eegbci(
 
 
 def load_sample(path: Folder = None) -> Study:
-    """Load MNE's auditory and visual MEG sample at 1-40 Hz. It has no resting run."""
+    """Load MNE's auditory and visual MEG sample at 1-40 Hz. It has no resting run.
+
+    Parameters
+    ----------
+    path : path-like | None
+        The folder that holds, or will hold, the data set. None is MNE's own.
+
+    Returns
+    -------
+    study : Study
+    """
     root = mne.datasets.sample.data_path(_folder(path), update_path=False)
     raw = mne.io.read_raw_fif(root / "MEG" / "sample" / "sample_audvis_raw.fif")
     found = mne.find_events(raw, "STI 014")
@@ -114,7 +140,17 @@ def load_sample(path: Folder = None) -> Study:
 
 
 def load_multimodal(path: Folder = None) -> Study:
-    """Load MNE's auditory, visual and tactile MEG recording at 1-40 Hz. It has no resting run."""
+    """Load MNE's auditory, visual and tactile MEG recording at 1-40 Hz. It has no resting run.
+
+    Parameters
+    ----------
+    path : path-like | None
+        The folder that holds, or will hold, the data set. None is MNE's own.
+
+    Returns
+    -------
+    study : Study
+    """
     root = mne.datasets.multimodal.data_path(_folder(path), update_path=False)
     raw = mne.io.read_raw_fif(root / "multimodal_raw.fif")
     onsets: dict[str, np.ndarray] = {}

@@ -55,6 +55,24 @@ def simulate_pnl_isa(
 
     The subspaces are in turn points on a sphere, on a cube's faces and on a helix. They are
     mixed by orthonormal columns, and each channel z becomes c (a z + tanh(b z)) + d.
+
+    Parameters
+    ----------
+    sizes : list of int
+        The number of sources in each subspace.
+    n_times : int
+        The number of samples.
+    n_channels : int | None
+        The number of channels; None gives one for each source.
+    saturate : bool
+        Whether each channel passes through a saturating curve.
+    random_state : int | None
+        The seed.
+
+    Returns
+    -------
+    simulation : Simulation
+        It also has ``subspaces``, the columns of ``sources`` that belong together.
     """
     rng, n = np.random.default_rng(random_state), sum(sizes)
     n_channels = n_channels or n
@@ -73,7 +91,22 @@ def simulate_pnl_isa(
 def simulate_sparse(
     n_sources: int = 6, n_times: int = 10_000, *, random_state: int | None = None
 ) -> SparseSimulation:
-    """Simulate white Gaussian sources on a ring, where each channel sees two neighbours."""
+    """Simulate white Gaussian sources on a ring, where each channel sees two neighbours.
+
+    Parameters
+    ----------
+    n_sources : int
+        The number of sources.
+    n_times : int
+        The number of samples.
+    random_state : int | None
+        The seed.
+
+    Returns
+    -------
+    simulation : Simulation
+        It also has ``support``, shape (n_channels, n_sources): what drives each channel.
+    """
     rng = np.random.default_rng(random_state)
     sources = rng.normal(size=(n_times, n_sources))
     weights = rng.choice([-1, 1], n_sources) * rng.uniform(1.2, 1.6, n_sources)
@@ -96,6 +129,24 @@ def simulate_causal_pair(
 
     Each layer adds a share of the cause to the effect, with a leaky ReLU between layers.
     ``sources`` holds each column's own disturbance, AR(1) with this ``autocorrelation``.
+
+    Parameters
+    ----------
+    n_layers : int
+        The number of layers.
+    n_segments : int
+        The number of segments.
+    segment_length : int
+        The length of a segment, in samples.
+    autocorrelation : float
+        Of each disturbance, from one sample to the next.
+    random_state : int | None
+        The seed.
+
+    Returns
+    -------
+    simulation : Simulation
+        It also has ``cause``, the column of ``X`` that drives the other.
     """
     rng = np.random.default_rng(random_state)
     labels = np.repeat(np.arange(n_segments), segment_length)
@@ -116,7 +167,27 @@ def simulate_clusters(
     mixing: Mixing = leaky_rotations(3),
     random_state: int | None = None,
 ) -> ClusterSimulation:
-    """Simulate `simulate_tcl`'s data, and samples of unseen variance patterns in random order."""
+    """Simulate `simulate_tcl`'s data, and samples of unseen variance patterns in random order.
+
+    Parameters
+    ----------
+    n_clusters : int
+        The number of clusters.
+    n_new : int
+        The number of samples to cluster.
+    n_sources : int
+        The number of sources.
+    mixing : callable
+        Takes the (n_times, n_sources) sources and a generator to the channels; see
+        ``datasets.mixings``.
+    random_state : int | None
+        The seed.
+
+    Returns
+    -------
+    simulation : Simulation
+        It also has ``new``, the data to cluster, and ``bayes_accuracy``, the best possible on them.
+    """
     rng = np.random.default_rng(random_state)
     old = simulate_tcl(n_sources, mixing=lambda x, _: x, random_state=int(rng.integers(2**31)))
     scales = rng.uniform(0.01, 3, (n_clusters, n_sources))

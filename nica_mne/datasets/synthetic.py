@@ -27,7 +27,9 @@ class Simulation:
     Attributes
     ----------
     X : ndarray, shape (n_times, n_channels)
+        The mixed signals.
     sources : ndarray, shape (n_times, n_sources)
+        The true sources.
     params : dict
         The estimator arguments that describe the problem, such as ``segment_length``.
     labels : ndarray, shape (n_times,) or (n_times, n_sources) | None
@@ -53,7 +55,31 @@ def simulate_tcl(
     mixing: Mixing = leaky_rotations(3),
     random_state: int | None = None,
 ) -> Simulation:
-    """Simulate sources whose standard deviation is drawn anew, from ``std``, in each segment."""
+    """Simulate sources whose standard deviation is drawn anew, from ``std``, in each segment.
+
+    Parameters
+    ----------
+    n_sources : int
+        The number of sources.
+    n_segments : int
+        The number of segments.
+    segment_length : int
+        The length of a segment, in samples.
+    distribution : "gaussian" | "laplace"
+        The distribution of the sources, or of their innovations.
+    std : (float, float)
+        The range of the sources' standard deviations.
+    mixing : callable
+        Takes the (n_times, n_sources) sources and a generator to the channels; see
+        ``datasets.mixings``.
+    random_state : int | None
+        The seed.
+
+    Returns
+    -------
+    simulation : Simulation
+        ``X`` has shape (n_times, n_channels), and ``sources`` (n_times, n_sources).
+    """
     rng = np.random.default_rng(random_state)
     labels = np.repeat(np.arange(n_segments), segment_length)
     sources = _white(distribution, (len(labels), n_sources), rng)
@@ -71,7 +97,29 @@ def simulate_pcl(
     mixing: Mixing = leaky_layers(3),
     random_state: int | None = None,
 ) -> Simulation:
-    """Simulate AR(1) sources of unit variance, with one ``coefficient`` or one a source."""
+    """Simulate AR(1) sources of unit variance, with one ``coefficient`` or one a source.
+
+    Parameters
+    ----------
+    n_sources : int
+        The number of sources.
+    n_times : int
+        The number of samples.
+    coefficient : float | ndarray, shape (n_sources,)
+        The correlation of a sample with the one before it.
+    distribution : "gaussian" | "laplace"
+        The distribution of the sources, or of their innovations.
+    mixing : callable
+        Takes the (n_times, n_sources) sources and a generator to the channels; see
+        ``datasets.mixings``.
+    random_state : int | None
+        The seed.
+
+    Returns
+    -------
+    simulation : Simulation
+        ``X`` has shape (n_times, n_channels), and ``sources`` (n_times, n_sources).
+    """
     rng = np.random.default_rng(random_state)
     innovations = _white(distribution, (n_sources, n_times), rng)
     pairs = zip(np.broadcast_to(coefficient, n_sources), innovations, strict=True)
@@ -93,6 +141,29 @@ def simulate_hmm(
 
     With ``kind="power"`` states differ in variance alone, as in band-passed MEG. With
     ``"means"`` they are well-separated clusters around points of the unit sphere.
+
+    Parameters
+    ----------
+    n_sources : int
+        The number of sources.
+    n_states : int
+        The number of states.
+    n_times : int
+        The number of samples.
+    kind : "power" | "means"
+        What differs between the states.
+    stay : float
+        The probability of staying in a state from one sample to the next.
+    mixing : callable
+        Takes the (n_times, n_sources) sources and a generator to the channels; see
+        ``datasets.mixings``.
+    random_state : int | None
+        The seed.
+
+    Returns
+    -------
+    simulation : Simulation
+        ``X`` has shape (n_times, n_channels), and ``sources`` (n_times, n_sources).
     """
     rng = np.random.default_rng(random_state)
     states = np.cumsum(rng.random(n_times) > stay) % n_states
@@ -126,6 +197,29 @@ def simulate_gcl(
 
     A discrete ``aux`` is the segment, as in `simulate_tcl`. A continuous one is drawn for each
     sample from 0 to 1, and the deviations pass smoothly through ``n_segments`` random values.
+
+    Parameters
+    ----------
+    n_sources : int
+        The number of sources.
+    n_segments : int
+        The number of segments.
+    segment_length : int
+        The length of a segment, in samples.
+    kind : "discrete" | "continuous"
+        The kind of ``aux``.
+    std : (float, float)
+        The range of the sources' standard deviations.
+    mixing : callable
+        Takes the (n_times, n_sources) sources and a generator to the channels; see
+        ``datasets.mixings``.
+    random_state : int | None
+        The seed.
+
+    Returns
+    -------
+    simulation : Simulation
+        ``X`` has shape (n_times, n_channels), and ``sources`` (n_times, n_sources).
     """
     params = {"n_components": n_sources}
     if kind == "discrete":
@@ -152,6 +246,24 @@ def simulate_iia(
     """Simulate x(t) = C lrelu(A s(t) + 0.9 B x(t-1)), with orthogonal matrices.
 
     The sources are the innovations s, whose standard deviations change between segments.
+
+    Parameters
+    ----------
+    n_sources : int
+        The number of sources.
+    n_segments : int
+        The number of segments.
+    segment_length : int
+        The length of a segment, in samples.
+    slope : float
+        The slope of the leaky ReLU below zero.
+    random_state : int | None
+        The seed.
+
+    Returns
+    -------
+    simulation : Simulation
+        ``X`` has shape (n_times, n_channels), and ``sources`` (n_times, n_sources).
     """
 
     def recur(innovations: np.ndarray, rng: np.random.Generator) -> np.ndarray:
@@ -175,7 +287,27 @@ def simulate_snica(
     mixing: Mixing = _NOISY_SHEET,
     random_state: int | None = None,
 ) -> Simulation:
-    """Simulate sources that each switch between an oscillation and a quick return to a level."""
+    """Simulate sources that each switch between an oscillation and a quick return to a level.
+
+    Parameters
+    ----------
+    n_sources : int
+        The number of sources.
+    n_times : int
+        The number of samples.
+    stay : float
+        The probability of staying in a state from one sample to the next.
+    mixing : callable
+        Takes the (n_times, n_sources) sources and a generator to the channels; see
+        ``datasets.mixings``.
+    random_state : int | None
+        The seed.
+
+    Returns
+    -------
+    simulation : Simulation
+        ``X`` has shape (n_times, n_channels), and ``sources`` (n_times, n_sources).
+    """
     rng = np.random.default_rng(random_state)
     states = np.cumsum(rng.random((n_times, n_sources)) > stay, axis=0) % 2
     low, high = np.array(
