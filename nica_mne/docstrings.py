@@ -87,6 +87,11 @@ refine : "auto" | bool
     How a network is trained. False is the published contrastive task. True fits the same
     source model by exact likelihood, which keeps the sources' signs. "auto" tries both.
 """,
+    "width": """
+width : int | None
+    The number of hidden units in each layer of the contrastive network, up to 1,024. None takes
+    from 48 to 128, by the number of inputs. The likelihood network has one unit a component.
+""",
     "segment_length": """
 segment_length : float | None
     The length of the segments between which variance changes: in seconds, or in samples for

@@ -2,7 +2,7 @@
 
 import warnings
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import partial
 from itertools import product
 from typing import Any
@@ -11,16 +11,11 @@ import numpy as np
 import pandas as pd
 
 from nica_mne.core.arguments import check_count, generator
-from nica_mne.core.models.base import Head
-from nica_mne.core.networks.demixers import Network, Residual
-from nica_mne.core.training.candidates import train
-from nica_mne.core.training.recipes import Contrastive
-from nica_mne.core.training.search import Outcome, search
 from nica_mne.docstrings import fill_doc
 from nica_mne.estimators.jobs import run_batched
 from nica_mne.estimators.nonlinear import NonlinearICA
 
-MOST_WIDTH, MOST_SIZES = 1024, 100
+MOST_SIZES = 100
 _DEPTHS = (1, 2, 4, 8, 16)
 
 
@@ -58,7 +53,7 @@ def select_capacity(
     n_jobs: int | None = None,
     **fit_params: Any,
 ) -> CapacitySelection:
-    """Fit a copy of ``model`` at each size, and choose by the score on held-out blocks of time.
+    """Fit a copy of ``model`` at each size, and choose by the score on held-out data.
 
     A small network cannot undo the mixing, and a large one needs more data than there are (Lyu &
     Fu 2022, "On finite-sample identifiability of contrastive learning-based nonlinear independent
@@ -95,22 +90,22 @@ def select_capacity(
         )
     usual = _DEPTHS if widths is None else [5 if model.n_layers == "auto" else model.n_layers]
     depths = _sizes("n_layers", usual if n_layers is None else n_layers, 1 + (widths is not None))
-    sizes = list(product(depths, [0] if widths is None else _sizes("widths", widths, 1)))
-    if len(sizes) > MOST_SIZES or max(width for _, width in sizes) > MOST_WIDTH:
-        raise ValueError(f"The limits are {MOST_SIZES} sizes, and widths of {MOST_WIDTH}.")
+    grid = {"n_layers": depths} | ({} if widths is None else {"width": _sizes("widths", widths, 1)})
+    sizes = [dict(zip(grid, size, strict=True)) for size in product(*grid.values())]
+    if len(sizes) > MOST_SIZES:
+        raise ValueError(f"n_layers and widths give {len(sizes)} sizes; the limit is {MOST_SIZES}.")
     if not isinstance(model.random_state, int | np.integer):
         params["random_state"] = int(generator(model.random_state).integers(2**31))
-    # A wrong depth is refused before any training.
-    type(model)(**{**params, "n_layers": max(depths)}).check_params()
-    jobs = [({**params, "n_layers": depth}, width) for depth, width in sizes]
+    # The largest size is checked before any training.
+    type(model)(**params | sizes[-1]).check_params()
+    jobs = [(params | size,) for size in sizes]
     fits = run_batched(partial(_fit, type(model), X, fit_params), jobs, n_jobs)
     models = [fitted for fitted, _ in fits]
-    table = pd.DataFrame(sizes, columns=["n_layers", "width"])
-    table = table.assign(score=[fitted.score_ for fitted in models])
+    table = pd.DataFrame(sizes).assign(score=[fitted.score_ for fitted in models])
     best = int(table["score"].argmax())
     for message, category in fits[best][1]:
         warnings.warn(message, category, stacklevel=2)
-    return CapacitySelection(table.drop(columns=["width"] * (widths is None)), models, best)
+    return CapacitySelection(table, models, best)
 
 
 def _sizes(name: str, values: Any, least: int) -> list[int]:
@@ -120,45 +115,12 @@ def _sizes(name: str, values: Any, least: int) -> list[int]:
 
 
 def _fit(
-    kind: Any, X: Any, fit_params: dict[str, Any], params: dict[str, Any], width: int
+    kind: Any, X: Any, fit_params: dict[str, Any], params: dict[str, Any]
 ) -> tuple[Any, list[tuple[str, type[Warning]]]]:
     """Give one size's fit and its warnings, which matter only if it is chosen."""
-
-    class Wide(kind):
-        def _search(self, data: Any, model: Any, n_components: int) -> Any:
-            return super()._search(data, model, n_components, self.wide)
-
-        def wide(self, model: Any, n_components: int, settings: Any, rng: Any) -> Outcome:
-            linear = search(model, n_components, replace(settings, n_layers=1), rng)
-            # Those filters have seen the held-out samples, which the network must not start from.
-            filters = linear.kept.demixer.filters
-            data = np.ascontiguousarray(model.stretches.data[:, : filters.shape[1]])
-            recipe = _OfWidth(model, settings.n_layers, width)
-            kept = train(recipe, model.fit_filters(data, filters, rng), None, settings, rng)
-            return replace(
-                linear, kept=kept, tried=[linear.kept, kept], interrupted=kept.interrupted
-            )
-
-    Wide.__name__ = kind.__name__
     with warnings.catch_warnings(record=True) as caught:
         warnings.simplefilter("always")
-        fitted = (Wide if width else kind)(**params).fit(X, **fit_params)
+        fitted = kind(**params).fit(X, **fit_params)
     if fitted.interrupted_:
         raise KeyboardInterrupt
-    fitted.__class__ = kind
     return fitted, [(str(warning.message), warning.category) for warning in caught]
-
-
-@dataclass(frozen=True)
-class _OfWidth(Contrastive):
-    width: int
-
-    def begin(
-        self, inputs: np.ndarray, start: np.ndarray, n_restarts: int, rng: np.random.Generator
-    ) -> tuple[Network, Head]:
-        network, head = super().begin(inputs, start, n_restarts, rng)
-        arrays = {name: x.detach().numpy() for name, x in network.weights.items()}
-        *stack, n, _ = arrays["down"].shape
-        arrays["up"] = rng.normal(size=(*stack, self.width, n + 1)) / np.sqrt(n)
-        arrays["down"] = np.zeros((*stack, n, self.width))
-        return Residual(arrays), head

@@ -32,6 +32,7 @@ class GCL(NonlinearICA):
         As in `TCL` where time is the auxiliary variable. With another ``aux`` the bands help the
         linear form alone, within the subspace that ``aux`` has chosen.
     %(refine)s
+    %(width)s
     %(base_parameters)s
     %(network_parameters)s
 
@@ -55,6 +56,7 @@ class GCL(NonlinearICA):
     segment_length: float | None = None
     bands: Literal["auto"] | Sequence[float] | None = "auto"
     refine: bool | Literal["auto"] = "auto"
+    width: int | None = None
 
     if TYPE_CHECKING:
         segment_length_: float | None = field(init=False)

@@ -34,6 +34,7 @@ class IIA(NonlinearICA):
     %(segment_length)s
     %(lags)s
     %(refine)s
+    %(width)s
     %(base_parameters)s
     %(network_parameters)s
 
@@ -59,6 +60,7 @@ class IIA(NonlinearICA):
     segment_length: float | None = None
     lags: float | Sequence[float] | None = None
     refine: bool | Literal["auto"] = "auto"
+    width: int | None = None
 
     def source_model(self, stretches: Stretches) -> SegmentScales:
         return plan_segments(stretches, self.segment_length_, 1, fixed=True)[0]

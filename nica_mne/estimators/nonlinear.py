@@ -27,7 +27,7 @@ from nica_mne.embeddings.base import check_embedding
 from nica_mne.estimators.base import BaseICA
 from nica_mne.unmixing.training_data import TrainingData
 
-MOST_LAYERS, MOST_RESTARTS = 128, 256
+MOST_LAYERS, MOST_RESTARTS, MOST_WIDTH = 128, 256, 1024
 Search = Callable[[Any, int, Settings, np.random.Generator], Outcome]
 
 
@@ -119,8 +119,17 @@ class NonlinearICA(BaseICA):
         check_option("refine", refine, list(self._objectives))
         n_layers = check_count("n_layers", self.n_layers, 1, "auto")
         n_restarts = check_count("n_restarts", self.n_restarts, 1) or 1
-        if (n_layers or 1) > MOST_LAYERS or n_restarts > MOST_RESTARTS:
-            raise ValueError(f"The limits are n_layers={MOST_LAYERS}, n_restarts={MOST_RESTARTS}.")
+        width = check_count("width", getattr(self, "width", None), 1, None)
+        if (n_layers or 1) > MOST_LAYERS or n_restarts > MOST_RESTARTS or (width or 1) > MOST_WIDTH:
+            raise ValueError(
+                f"The limits are n_layers={MOST_LAYERS}, n_restarts={MOST_RESTARTS} and "
+                f"width={MOST_WIDTH}."
+            )
+        if width and refine is True:
+            raise ValueError(
+                "width is that of the contrastive network, which refine=True does not train. "
+                'Use refine=False or "auto", or leave width out.'
+            )
         return Settings(
             objectives=self._objectives[refine],
             n_layers=n_layers,
@@ -129,6 +138,7 @@ class NonlinearICA(BaseICA):
             device=find_device(self.device),
             n_jobs=self.n_jobs,
             show_progress=mne.utils.logger.isEnabledFor(logging.INFO),
+            width=width,
         )
 
     def _judge(self, model: SourceModel, outcome: Outcome) -> None:

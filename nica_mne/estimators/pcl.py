@@ -28,6 +28,7 @@ class PCL(NonlinearICA):
     ----------
     %(lags)s
     %(refine)s
+    %(width)s
     %(embedding)s
     %(base_parameters)s
     %(network_parameters)s
@@ -54,6 +55,7 @@ class PCL(NonlinearICA):
 
     lags: float | Sequence[float] | None = None
     refine: bool | Literal["auto"] = "auto"
+    width: int | None = None
     embedding: Embedding | None = None
 
     _decimation = "filter"

@@ -36,6 +36,7 @@ class TCL(NonlinearICA):
         rate, in cycles a sample. Frequencies outside them do not guide the linear form. None is
         the published single band.
     %(refine)s
+    %(width)s
     %(base_parameters)s
     %(network_parameters)s
 
@@ -62,6 +63,7 @@ class TCL(NonlinearICA):
     segment_length: float | None = None
     bands: Literal["auto"] | Sequence[float] | None = "auto"
     refine: bool | Literal["auto"] = "auto"
+    width: int | None = None
 
     _decimation = "filter"
 

@@ -45,6 +45,8 @@ def _to_version_3(body: Document) -> None:
         params["bands"] = state["bands_"] = None
     if body["estimator"] in ("PCL", "HMMNICA"):
         params["embedding"] = state["embedding_"] = None
+    if "refine" in params:
+        params["width"] = None
     if body["estimator"] == "HMMNICA":
         params["n_starts"], state["agreement_"] = 1, None
     if shrunk := bool(state.pop("n_shrunk_", 0)):

@@ -42,7 +42,7 @@ def test_widths_give_ordinary_models(tmp_path):
         (2, 1),
         (2, 24),
     ]
-    assert found.table["width"][found.best] == 24
+    assert found.table["width"][found.best] == found.model.width == 24
     found.model.save(tmp_path / "m")
     read = nica.read_nica(tmp_path / "m")
     assert type(read) is type(found.model) is nica.TCL
@@ -55,6 +55,15 @@ def test_widths_give_ordinary_models(tmp_path):
 def test_wrong_sizes_are_named(params):
     with pytest.raises(ValueError, match=next(iter(params))):
         nica.select_capacity(nica.TCL(), BENT.X, **params)
+
+
+@pytest.mark.parametrize(
+    "params", [{"width": 0}, {"width": 1025}, {"width": 2.5}, {"width": 8, "refine": True}], ids=str
+)
+@pytest.mark.parametrize("estimator", [nica.TCL, nica.PCL, nica.GCL, nica.IIA])
+def test_a_wrong_width_is_named(estimator, params):
+    with pytest.raises(ValueError, match="width"):
+        estimator(**params).fit(BENT.X)
 
 
 def test_mutual_information_of_gaussians_and_folds():

@@ -217,11 +217,16 @@ class Residual(Network):
 
     @classmethod
     def start(
-        cls, linear: np.ndarray, n_layers: int, n_restarts: int, rng: np.random.Generator
+        cls,
+        linear: np.ndarray,
+        n_layers: int,
+        n_restarts: int,
+        rng: np.random.Generator,
+        width: int | None = None,
     ) -> "Residual":
-        """Start as the map ``linear``, with blocks that add nothing yet."""
+        """Start as the map ``linear``, with blocks of ``width`` units that add nothing yet."""
         n = linear.shape[1]
-        hidden = int(np.clip(3 * n, 48, 128))
+        hidden = width or int(np.clip(3 * n, 48, 128))
         up = rng.normal(size=(n_restarts, n_layers - 1, hidden, n + 1)) / np.sqrt(n)
         return cls(
             {

@@ -40,6 +40,7 @@ class Settings:
     n_jobs: int | None
     show_progress: bool
     journal: Journal | None = None
+    width: int | None = None
 
 
 @dataclass(frozen=True)

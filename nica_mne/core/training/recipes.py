@@ -1,6 +1,6 @@
 """For each objective: which network is trained, on which inputs, and how it is judged."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import ClassVar, Literal
 
 import numpy as np
@@ -17,11 +17,12 @@ Objective = Literal["likelihood", "contrastive", "variational"]
 class Recipe:
     """Exact likelihood on an invertible network; other objectives change what differs.
 
-    ``n_layers=None`` takes the objective's usual depth.
+    ``n_layers=None`` takes the objective's usual depth. ``width`` is for networks that have one.
     """
 
     model: SourceModel
     n_layers: int | None
+    width: int | None = field(default=None, kw_only=True)
 
     objective: ClassVar[Objective] = "likelihood"
 
@@ -87,7 +88,7 @@ class Contrastive(Recipe):
     def begin(
         self, inputs: np.ndarray, start: np.ndarray, n_restarts: int, rng: np.random.Generator
     ) -> tuple[Network, Head]:
-        network = Residual.start(start, self.n_layers or 5, n_restarts, rng)
+        network = Residual.start(start, self.n_layers or 5, n_restarts, rng, self.width)
         return network, self.model.contrast(Demixer(start)(inputs), n_restarts)
 
 

@@ -43,7 +43,10 @@ def search(
         delayed(model.null_score)(sources, own) for own in rng.spawn(_SCORED_SURROGATES)
     )
     del sources
-    recipes = [RECIPES[objective](model, settings.n_layers) for objective in settings.objectives]
+    recipes = [
+        RECIPES[objective](model, settings.n_layers, width=settings.width)
+        for objective in settings.objectives
+    ]
     outcome = challenge(linear, filters, nulls, recipes, settings, rng)
     sources = outcome.kept.demixer(data, context=model.context)
     outcome = replace(outcome, identified=model.tells_apart(sources, rng))
