@@ -3,7 +3,6 @@
 import warnings
 from typing import Any
 
-import numpy as np
 import pandas as pd
 
 from nica_mne.report.page import Section
@@ -21,12 +20,17 @@ def add_states(section: Section, model: Any, runs: list[tuple[Any, Any]]) -> Non
         _add_description(section, _describe(model, runs), _agreement(model))
     elif one_chain:
         section.text("Overview", *_agreement(model), "Pass fit_on for spectra and statistics.")
-    if one_chain and (not runs or model.emissions_ != "variance"):
+    plain = model.unmixing_.embedding is None
+    # The rows show power alone, which misses states that differ in the signals' means.
+    if one_chain and (not runs or (plain and model.emissions_ != "variance")):
+        peaks = (
+            " Under each map is its peak change, where 1 is the variance (for a mean, the "
+            "standard deviation) of an average channel."
+        )
         section.figure(
             "State maps",
             model.plot_state_maps(inst=inst, show=False),
-            "Each state against the average over states. Under each map is its peak change, where "
-            "1 is the variance (for a mean, the standard deviation) of an average channel.",
+            "Each state against the average over states." + peaks * plain,
         )
     if inst is not None:
         sequence = model.plot_states(inst, subject=subject, show=False)
@@ -52,8 +56,7 @@ def _describe(model: Any, runs: list[tuple[Any, Any]]) -> States:
 
 
 def _agreement(model: Any) -> list[str]:
-    share = getattr(model, "agreement_", None)
-    if share is None or np.isnan(share):
+    if (share := model.agreement_) is None:
         return []
     doubt = " Another seed may give other states: try fewer states or more data."
     return [
