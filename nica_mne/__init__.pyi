@@ -18,11 +18,12 @@ from .core.metrics import mcc as mcc
 from .core.metrics import mutual_information_score as mutual_information_score
 from .decoding.api import compare as compare
 from .decoding.api import decode as decode
+from .decoding.curve_results import Curve as Curve
+from .decoding.curve_results import Generalization as Generalization
 from .decoding.curves import decode_over_time as decode_over_time
 from .decoding.curves import learning_curve as learning_curve
 from .decoding.experiment import layer_experiment as layer_experiment
 from .decoding.results import Comparison as Comparison
-from .decoding.results import Curve as Curve
 from .decoding.results import Decoding as Decoding
 from .embeddings.band_power import BandPower as BandPower
 from .embeddings.delays import Delays as Delays

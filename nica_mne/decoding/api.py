@@ -1,15 +1,28 @@
 """Decode the conditions of a task from sources, alone or beside baselines."""
 
 from collections.abc import Mapping, Sequence
+from copy import copy
+from dataclasses import replace
 from typing import Any, Literal
 
+import numpy as np
+
 from nica_mne.core.arguments import check_option
-from nica_mne.decoding.baselines import FITTED, FROM_SENSORS, unfitted_baseline
+from nica_mne.decoding.artefacts import find_artefacts
+from nica_mne.decoding.baselines import FITTED, FROM_SENSORS, sensor_features, unfitted_baseline
 from nica_mne.decoding.docstrings import fill_doc
+from nica_mne.decoding.explanation import Explanation
+from nica_mne.decoding.options import Options
+from nica_mne.decoding.relevance import Table, constant
 from nica_mne.decoding.results import Comparison, Decoding
-from nica_mne.decoding.signals import has_seen, sensor_signals, source_signals, unwrap
-from nica_mne.decoding.trials import gather
-from nica_mne.decoding.validation import Options, Validation
+from nica_mne.decoding.signals import (
+    has_seen,
+    kept_components,
+    sensor_signals,
+    source_signals,
+    unwrap,
+)
+from nica_mne.decoding.validation import Validation
 from nica_mne.estimators.base import BaseICA
 from nica_mne.estimators.linear_ica import LinearICA
 from nica_mne.estimators.refits import was_given_aux
@@ -25,7 +38,10 @@ def decode(
     subjects: Any = None,
     **options: Any,
 ) -> Decoding:
-    """Cross-validate a scaled, class-balanced linear SVM on features of a model's sources.
+    """Cross-validate a linear SVM on features of a model's sources.
+
+    Each fold standardises the features and weights them by their relevance, on its training trials
+    alone. The SVM weighs all classes equally. A continuous target gets ridge regression instead.
 
     Parameters
     ----------
@@ -37,13 +53,15 @@ def decode(
     Returns
     -------
     result : Decoding
-        Each trial's out-of-fold prediction, the score and, if a test ran, its p-value.
+        Each trial's out-of-fold prediction, the score and, if a test ran, its p-value. It also
+        tells which components the score came from.
 
     %(other_parameters)s
     """
-    model = unwrap(model)
-    validation = Validation(gather(epochs, y, groups, subjects), Options(**options), model.sfreq_)
-    return _decode(model, validation, permute=True)
+    model, given = unwrap(model), Options(**options)
+    return _decode(
+        model, Validation(given.trials(epochs, y, groups, subjects), given, model.sfreq_)
+    )
 
 
 @fill_doc
@@ -88,7 +106,8 @@ def compare(
     named = _name(models)
     first = next(iter(named.values()))
     chosen = _check_baselines(baselines, fit_on, named)
-    validation = Validation(gather(epochs, y, groups, subjects), Options(**options), first.sfreq_)
+    given = Options(**options)
+    validation = Validation(given.trials(epochs, y, groups, subjects), given, first.sfreq_)
     if fit_subjects is None and first.subjects_ is not None and set(chosen) & set(FITTED):
         raise ValueError(
             "The baselines of a group model need fit_subjects, one for each of fit_on."
@@ -97,34 +116,60 @@ def compare(
         raise ValueError("The baseline 'linear form' needs fit_aux, the aux of the model's fit.")
     if "sensors" in chosen:
         validation.check_size(len(first.ch_names_))
-    results = {name: _decode(model, validation, permute=True) for name, model in named.items()}
+    results = {name: _decode(model, validation) for name, model in named.items()}
     for name in (name for name in chosen if name in FITTED):
         if (baseline := unfitted_baseline(name, first)) is not None:
             own = {"aux": fit_aux} if name == "linear form" and was_given_aux(first) else {}
             baseline.fit(fit_on, subjects=fit_subjects, **own)
             _add_people(baseline, validation)
-            results[name] = _decode(baseline, validation, permute=False, cleaner=first)
+            results[name] = _decode(baseline, validation, cleaner=first)
     if plain := [name for name in chosen if name in FROM_SENSORS]:
         sensors = sensor_signals(
             validation.trials, _sensor_picks(first, validation), validation.options.n_jobs, first
         )
-        for name in plain:
-            results[name] = validation.run(
-                validation.features(sensors)
-                if name == "sensors"
-                else validation.covariances(name, sensors),
-                transductive=bool(validation.trials.people.any()),
-            )
+        for name, features in sensor_features(plain, sensors, validation).items():
+            results[name] = validation.run(features, bool(validation.trials.people.any()), False)
     return Comparison(results)
 
 
-def _decode(
-    model: BaseICA, validation: Validation, permute: bool, cleaner: BaseICA | None = None
-) -> Decoding:
+def _decode(model: BaseICA, validation: Validation, cleaner: BaseICA | None = None) -> Decoding:
+    """Decode a model's sources. Baselines, which have a ``cleaner``, get no test or explanation."""
     trials, n_jobs = validation.trials, validation.options.n_jobs
     validation.check_size(model.n_components_)
-    features = validation.features(source_signals(model, trials, n_jobs, cleaner))
-    return validation.run(features, transductive=has_seen(model, trials, n_jobs), permute=permute)
+    kinds = source_signals(model, trials, n_jobs, cleaner).joined(validation.features)
+    table = Table.of(kinds, validation.people)
+    result = validation.run(constant(table), has_seen(model, trials, n_jobs), cleaner is None)
+    if cleaner is not None:
+        return result
+    return replace(
+        result, explanation=_explanation(model, validation, table, kinds.get("covariance"))
+    )
+
+
+def _explanation(
+    model: BaseICA, validation: Validation, table: Table, covariances: np.ndarray | None
+) -> Explanation:
+    """Keep what the explanations need, but neither the trials nor anything that may yet change."""
+    trials, kept = validation.trials, kept_components(model)
+    columns = validation.features.describe(len(kept), trials.recordings[0].epoch_length)
+    columns = columns.assign(signal=kept[columns["signal"]], partner=kept[columns["partner"]])
+    tmin = getattr(trials.recordings[0].inst, "tmin", 0)
+    columns.loc[columns["kind"] == "waveform", "position"] += tmin
+    return Explanation(
+        model=copy(model),
+        components=kept,
+        artefacts=find_artefacts(model, trials),
+        table=table,
+        columns=columns,
+        covariances=covariances,
+        people=validation.people,
+        learner=validation.learner,
+        scorer=validation.scorer,
+        splits=validation.splits(),
+        targets=trials.targets(trials.labels),
+        names=["y"] if trials.continuous else trials.classes.tolist(),
+        time_unit="s" if validation.sfreq else "samples",
+    )
 
 
 def _name(models: Any) -> dict[str, BaseICA]:

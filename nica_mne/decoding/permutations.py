@@ -1,14 +1,51 @@
 """Labels for the permutation test, in which whole blocks have traded classes."""
 
 from collections.abc import Iterator
-from itertools import islice, product
+from itertools import product
 
 import numpy as np
+from scipy.special import gammaln
 
 from nica_mne.decoding.splits import Fold
 from nica_mne.decoding.trials import Trials
 
-_FEW_BLOCKS = 20
+_FEW_BLOCKS, _SERIAL = 20, 0.3
+
+
+def is_worth_testing(trials: Trials) -> bool:
+    """Tell whether neighbouring trials have like targets, so that drift can pass for an effect."""
+    if trials.is_block_design or not trials.continuous:
+        return trials.is_block_design
+    ranks = trials.labels[trials.order] - trials.labels.mean()
+    return bool(ranks[1:] @ ranks[:-1] > _SERIAL * (ranks @ ranks))
+
+
+def needs_shifts(trials: Trials) -> bool:
+    """Tell whether the target is a quantity that changes from trial to trial, not by design."""
+    if not trials.continuous or is_constant(trials.labels, trials.people):
+        return False
+    if trials.groups is not None and is_constant(trials.labels, trials.groups):
+        return False
+    return bool(np.gcd.reduce(np.bincount(trials.blocks)) == 1)
+
+
+def shift(trials: Trials, count: int, all_up_to: int, rng: np.random.Generator) -> list[np.ndarray]:
+    """Rotate each person's targets in time, ``count`` times, or in every way if there are few.
+
+    A shuffle would destroy the slow changes by which a target can resemble drift in the data.
+    """
+    order = trials.order
+    series = [order[trials.people[order] == person] for person in np.unique(trials.people)]
+    if len(series) == 1:
+        steps = np.arange(1, len(order))[:, None]
+        steps = steps if len(steps) <= all_up_to else rng.permutation(steps)[:count]
+    else:
+        steps = rng.integers([len(own) for own in series], size=(count, len(series)))
+    shifted = np.empty((len(steps), len(order)), int)
+    for labels, sizes in zip(shifted, steps, strict=True):
+        for own, size in zip(series, sizes, strict=True):
+            labels[own] = np.roll(trials.labels[own], size)
+    return list(shifted)
 
 
 def has_few_blocks(trials: Trials) -> bool:
@@ -27,36 +64,38 @@ def permute_freely(
     _, first, unit = np.unique(units, return_index=True, return_inverse=True)
     true, owners = trials.labels[first], people[first]
     places = [np.flatnonzero(owners == person) for person in np.unique(owners)]
-    each = [list(islice(_orders(true[own].tolist()), all_up_to + 2)) for own in places]
-    orders: list = list(islice(product(*each), all_up_to + 2))
-    complete = len(orders) <= all_up_to + 1
-    if not complete:
+    ways = [gammaln(len(own) + 1) - gammaln(np.bincount(true[own]) + 1).sum() for own in places]
+    if complete := sum(ways) < np.log(all_up_to + 1.5):
+        orders: list = list(product(*(_orders(true[own].tolist()) for own in places)))
+    else:
         orders = [[rng.permutation(true[own]) for own in places] for _ in range(count)]
     back = np.argsort(np.concatenate(places))
     drawn = [np.concatenate(order)[back] for order in orders]
     return [labels[unit] for labels in drawn if not complete or (labels != true).any()]
 
 
-def permute_blocks(trials: Trials, folds: list[Fold], rng: np.random.Generator) -> np.ndarray:
-    """Give labels in which whole blocks have traded classes, within each fold and person.
+def permute_blocks(
+    trials: Trials, folds: list[Fold], count: int, rng: np.random.Generator
+) -> list[np.ndarray]:
+    """Give ``count`` sets of labels in which blocks have traded classes within fold and person.
 
     The folds were chosen for the true labels, so what guided that choice is kept: each fold's mix
     of classes and, between contiguous folds, a change of class.
     """
-    labels, (units, people) = trials.labels.copy(), _units(trials)
-    last = -1
+    labels, (units, people) = np.tile(trials.labels, (count, 1)), _units(trials)
+    rows, last = np.arange(count), np.full(count, -1)
     for fold in folds:
         for person in np.unique(people[fold.test]):
             own = fold.test[people[fold.test] == person]
             _, first, unit = np.unique(units[own], return_index=True, return_inverse=True)
-            drawn = rng.permutation(labels[own[first]])
+            drawn = rng.permuted(labels[:, own[first]], axis=1)
             if trials.groups is None:
-                swap = (drawn != last).argmax()
-                drawn[[0, swap]] = drawn[[swap, 0]]
-                drawn[1:] = rng.permutation(drawn[1:])
-                last = drawn[-1]
-            labels[own] = drawn[unit]
-    return labels
+                swap = (drawn != last[:, None]).argmax(axis=1)
+                drawn[rows, 0], drawn[rows, swap] = drawn[rows, swap], drawn[rows, 0]
+                drawn[:, 1:] = rng.permuted(drawn[:, 1:], axis=1)
+                last = drawn[:, -1]
+            labels[:, own] = drawn[:, unit]
+    return list(labels)
 
 
 def is_constant(labels: np.ndarray, within: np.ndarray) -> bool:

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -9,23 +10,20 @@ import pandas as pd
 from scipy import stats
 from sklearn.metrics import confusion_matrix
 
+from nica_mne.decoding.explanation import Confound, Explanation, Findings
+from nica_mne.decoding.patterns import plot_patterns
+from nica_mne.decoding.scoring import Scorer, is_regression
 from nica_mne.docstrings import fill_doc
 from nica_mne.viz import decoding as viz
 
-
-def balanced_accuracy(labels: np.ndarray, predictions: np.ndarray) -> float:
-    """Give the mean recall of the classes that occur in ``labels``."""
-    codes = np.unique(labels, return_inverse=True)[1]
-    return float(np.mean(np.bincount(codes, labels == predictions) / np.bincount(codes)))
-
-
-def _weights(labels: np.ndarray) -> np.ndarray:
-    _, codes, counts = np.unique(labels, return_inverse=True, return_counts=True)
-    return 1 / (len(counts) * counts[codes])
+_MOST_STRETCHES = 200
 
 
 def _interval(values: np.ndarray) -> tuple[float, float]:
-    """Give the 95% t interval of the mean."""
+    """Give the 95% t interval of the mean of those values that are defined."""
+    values = values[np.isfinite(values)]
+    if len(values) < 2:
+        return np.nan, np.nan
     half = stats.t.ppf(0.975, len(values) - 1) * stats.sem(values)
     return float(values.mean() - half), float(values.mean() + half)
 
@@ -33,23 +31,30 @@ def _interval(values: np.ndarray) -> tuple[float, float]:
 @fill_doc
 @dataclass(frozen=True, repr=False, eq=False)
 class Decoding:
-    """Out-of-fold predictions. Arrays have one entry a trial, in the order given.
+    """Out-of-fold predictions. Arrays have one entry a tested trial, in the order given.
 
     Attributes
     ----------
     labels, predictions : ndarray, shape (n_trials,)
-        Each trial's true class, and the class that the SVM gave it.
+        Each trial's true class or value, and the one that was predicted.
     folds, blocks : ndarray of int, shape (n_trials,)
         The fold that tested each trial, and its series of trials with one label.
     subjects : ndarray, shape (n_trials,) | None
         Whose each trial is, if ``subjects`` was given.
     chosen : list of (str, float)
-        The features and the C of each fold.
+        For each fold, the kinds of features that got most weight, and C.
     null_scores : ndarray, shape (n_permutations,)
         The scores with the blocks' labels permuted; empty if no test ran.
     transductive : bool
         Whether the model was fitted on samples of these trials, though without their labels. It
         is also true where that cannot be ruled out.
+    scoring : str
+        The score's name.
+    decisions : ndarray, shape (n_trials, n_classes) | None
+        The SVM's decision value for each of `classes`; None for a continuous target.
+    explanation : object | None
+        What `component_scores`, `patterns` and `confound` are worked out from, when first asked
+        for. Baselines have none.
     """
 
     labels: np.ndarray
@@ -60,30 +65,56 @@ class Decoding:
     chosen: list[tuple[str, float]]
     null_scores: np.ndarray
     transductive: bool
+    scoring: str
+    decisions: np.ndarray | None
+    explanation: Explanation | Findings | None = None
 
-    @property
+    @cached_property
     def score(self) -> float:
-        """The balanced accuracy of all out-of-fold predictions together."""
-        return balanced_accuracy(self.labels, self.predictions)
+        """The score of all out-of-fold predictions together."""
+        return float(Scorer(self.scoring)(*_scored(self)))
 
     @property
     def classes(self) -> np.ndarray:
-        """The sorted classes."""
-        return np.unique(self.labels)
+        """The sorted classes; empty for a continuous target."""
+        return self.labels[:0] if is_regression(self.scoring) else np.unique(self.labels)
 
-    @property
+    @cached_property
     def chance(self) -> float:
-        """The score of guessing."""
-        return 1 / len(self.classes)
+        """The score of guessing or, for a continuous target, of predicting its mean."""
+        return Scorer(self.scoring).chance(*_scored(self))
 
     @property
     def fold_scores(self) -> np.ndarray:
-        """Each fold's balanced accuracy."""
+        """Each fold's score; NaN where its trials define none, as an AUC of one class."""
         return self.scores_by(self.folds).sort_index().to_numpy()
 
     @property
+    def component_scores(self) -> pd.DataFrame:
+        """A row for each component, the best first.
+
+        "alone" is its score by itself, "without" the score of all features that do not involve it,
+        and "loss" what that falls short of `score`. "artefact" is "eye", "heart", "muscle" or "".
+        """
+        return self._explained().scores.copy()
+
+    @property
+    def patterns(self) -> pd.DataFrame:
+        """The activation patterns (Haufe et al. 2014): a row a feature, and a column a class.
+
+        Each is the feature's correlation with that class's decision value. Rows are named by their
+        "kind", "component", its "partner" in a covariance, and their "position" in Hz or seconds.
+        """
+        return self._explained().patterns.copy()
+
+    @property
+    def confound(self) -> Confound | None:
+        """The eye, heart or muscle components that lead, and the score without them; or None."""
+        return None if self.explanation is None else self.explanation.confound
+
+    @property
     def subject_scores(self) -> "pd.Series[float] | None":
-        """Each person's balanced accuracy, where there are several."""
+        """Each person's score, where there are several."""
         if self.subjects is None or len(set(self.subjects)) < 2:
             return None
         return self.scores_by(self.subjects)
@@ -106,6 +137,8 @@ class Decoding:
     @property
     def confusion(self) -> np.ndarray:
         """Counts of trials: rows are the true `classes`, columns the predicted ones."""
+        if not len(self.classes):
+            raise ValueError("A continuous target has no confusion matrix: see predictions.")
         pair = (np.searchsorted(self.classes, x) for x in (self.labels, self.predictions))
         return confusion_matrix(*pair, labels=np.arange(len(self.classes)))
 
@@ -123,7 +156,7 @@ class Decoding:
         return table
 
     def plot(self, axes: Any = None, show: bool = True) -> Any:
-        """Draw the confusion matrix, and the permutation null if there is one.
+        """Draw the confusion matrix or the predicted values, and any permutation null.
 
         Parameters
         ----------
@@ -131,22 +164,58 @@ class Decoding:
 
         %(figure)s
         """
-        return viz.plot_decoding(
-            self.confusion, self.classes, self.score, self.null_scores, axes, show
-        )
+        score = viz.Score(Scorer(self.scoring).heading, self.score, self.null_scores)
+        if not len(self.classes):
+            return viz.plot_regression(self.labels, self.predictions, score, axes, show)
+        return viz.plot_confusion(self.confusion, self.classes, score, axes, show)
+
+    def plot_patterns(
+        self,
+        picks: Any = None,
+        ch_type: str | None = None,
+        *,
+        subject: Any = None,
+        show: bool = True,
+    ) -> Any:
+        """Draw the `patterns` of all components, and those of the leading ones beside their maps.
+
+        A pattern shows where the signal is. The SVM's weights do not, as they also cancel noise.
+
+        Parameters
+        ----------
+        picks : int | list of int | None
+            The components to draw beside their maps. None takes the six that score best alone.
+        %(ch_type)s
+        %(subject_maps)s
+        show : bool
+            Whether to show the figure.
+
+        %(figure)s
+        """
+        found = self._explained()
+        return plot_patterns(found, found.model, picks, ch_type, subject, show)
+
+    def _explained(self) -> Explanation | Findings:
+        if self.explanation is None:
+            raise ValueError(
+                "Only a model's own result is explained by components: not a baseline's, nor one "
+                "that joins several people's models."
+            )
+        return self.explanation
 
     def __repr__(self) -> str:
-        parts = [f"balanced accuracy {self.score:.3f} (chance {self.chance:.3f})"]
+        parts = [f"{Scorer(self.scoring).words} {self.score:.3f} (chance {self.chance:.3f})"]
         if self.interval is not None:
             parts.append("95% interval over people {:.3f}-{:.3f}".format(*self.interval))
         if self.p_value is not None:
             null = "{:.3f}-{:.3f}".format(*np.quantile(self.null_scores, [0.025, 0.975]))
             parts.append(f"permutation null {null}, p = {self.p_value:.3f}")
-        parts.append(f"{len(self.labels)} trials in {len(self.chosen)} folds")
-        return f"<Decoding | {', '.join(parts)}{', transductive' if self.transductive else ''}>"
+        split = f"in {len(self.chosen)} folds" if len(self.chosen) > 1 else "in a separate test set"
+        parts += [f"{len(self.labels)} trials {split}", *["transductive"] * self.transductive]
+        return f"<Decoding | {', '.join(parts)}{f' | {self.confound}' if self.confound else ''}>"
 
     def scores_by(self, keys: Any) -> "pd.Series[float]":
-        """Give the balanced accuracy within each value of ``keys``.
+        """Give the score within each value of ``keys``.
 
         Parameters
         ----------
@@ -158,11 +227,9 @@ class Decoding:
         scores : Series
             The score of each distinct value.
         """
-        keys = np.asarray(keys)
+        keys, scorer, (truth, outputs) = np.asarray(keys), Scorer(self.scoring), _scored(self)
         masks = {key: keys == key for key in pd.unique(keys)}
-        return pd.Series(
-            {k: balanced_accuracy(self.labels[m], self.predictions[m]) for k, m in masks.items()}
-        )
+        return pd.Series({k: float(scorer(truth[m], outputs[m])) for k, m in masks.items()})
 
 
 @fill_doc
@@ -211,7 +278,10 @@ class Comparison(Mapping[str, Decoding]):
     def __repr__(self) -> str:
         table = self.to_data_frame().rename_axis(None)
         text = table.to_string(float_format="{:.3f}".format, na_rep="")
-        return f"{text}\nBalanced accuracy; chance is {next(iter(self.values())).chance:.3f}."
+        first = next(iter(self.values()))
+        lines = [text, f"{Scorer(first.scoring).heading}; chance is {first.chance:.3f}."]
+        lines += [f"In {name}, {own.confound}." for name, own in self.items() if own.confound]
+        return "\n".join(lines)
 
     def to_data_frame(self) -> pd.DataFrame:
         """Tabulate the scores.
@@ -228,8 +298,9 @@ class Comparison(Mapping[str, Decoding]):
             row = rows[name] = {"score": result.score}
             if result.interval is not None:
                 row["low"], row["high"] = result.interval
-            else:
-                row["worst fold"], row["best fold"] = np.quantile(result.fold_scores, [0, 1])
+            elif len(result.chosen) > 1:
+                folds = pd.Series(result.fold_scores)
+                row["worst fold"], row["best fold"] = folds.min(), folds.max()
             if result.p_value is not None:
                 row["null mean"], row["p"] = result.null_scores.mean(), result.p_value
             if any(other.transductive for other in self.values()):
@@ -276,53 +347,15 @@ class Comparison(Mapping[str, Decoding]):
         names = [name + " (transductive)" * r.transductive for name, r in self.items()]
         scores = [result.score for result in self.values()]
         unit = "folds" if by_fold else "people"
-        return viz.plot_scores(names, scores, points, unit, first.chance, axes, show)
+        heading = Scorer(first.scoring).heading
+        return viz.plot_scores(names, scores, points, unit, heading, first.chance, axes, show)
 
 
-@fill_doc
-@dataclass(frozen=True, eq=False)
-class Curve:
-    """Decoding as a function of one quantity.
-
-    Attributes
-    ----------
-    name : str
-        The quantity, with its unit.
-    x, scores : ndarray, shape (n_points,)
-        Its values, and the balanced accuracy at each.
-    chance : float
-        The score of guessing.
-    transductive : bool
-        Whether the model was fitted on samples of these trials, as in `Decoding`.
-    """
-
-    name: str
-    x: np.ndarray
-    scores: np.ndarray
-    chance: float
-    transductive: bool
-
-    def to_data_frame(self) -> pd.DataFrame:
-        """Tabulate the curve.
-
-        Returns
-        -------
-        table : DataFrame
-            The "score" at each value of ``x``.
-        """
-        return pd.DataFrame({"score": self.scores}, index=pd.Index(self.x, name=self.name))
-
-    def plot(self, axes: Any = None, show: bool = True) -> Any:
-        """Draw the curve.
-
-        Parameters
-        ----------
-        %(axes_show)s
-
-        %(figure)s
-        """
-        label = "transductive" if self.transductive else None
-        return viz.plot_curve(self.name, self.x, self.scores, self.chance, label, axes, show)
+def _scored(result: Decoding) -> tuple[np.ndarray, np.ndarray]:
+    """Give the truth and the outputs, as a `Scorer` takes them."""
+    if result.decisions is None:
+        return result.labels.astype(float), result.predictions[:, None]
+    return np.searchsorted(result.classes, result.labels), result.decisions
 
 
 def _joined(results: Mapping[Any, Decoding]) -> Decoding:
@@ -331,6 +364,11 @@ def _joined(results: Mapping[Any, Decoding]) -> Decoding:
         return np.concatenate([x + offset for x, offset in zip(arrays, offsets, strict=False)])
 
     each = list(results.values())
+    if len({r.scoring for r in each}) > 1:
+        raise ValueError("Every person's comparison must have the same scoring.")
+    # A person may lack a class, which their classifier then never predicts.
+    tables = [pd.DataFrame(r.decisions, columns=r.classes) for r in each if len(r.classes)]
+    decisions = pd.concat(tables).sort_index(axis=1).fillna(-1e6).to_numpy() if tables else None
     return Decoding(
         labels=np.concatenate([r.labels for r in each]),
         predictions=np.concatenate([r.predictions for r in each]),
@@ -340,6 +378,8 @@ def _joined(results: Mapping[Any, Decoding]) -> Decoding:
         chosen=[choice for r in each for choice in r.chosen],
         null_scores=np.empty(0),
         transductive=any(r.transductive for r in each),
+        scoring=each[0].scoring,
+        decisions=decisions,
     )
 
 
@@ -347,12 +387,30 @@ def _paired(first: Decoding, second: Decoding) -> dict[str, float]:
     row = {"difference": first.score - second.score}
     if first.subject_scores is not None:
         gains = np.asarray(first.subject_scores - second.subject_scores)
+        gains = gains[np.isfinite(gains)]
         row["difference"] = gains.mean()
         row["low"], row["high"] = _interval(gains)
     else:
-        wins = (first.predictions == first.labels) * 1.0 - (second.predictions == first.labels)
-        gains = np.bincount(first.blocks, wins * _weights(first.labels))
+        gains = _gains_by_block(first, second)
+    if len(gains) < 2:
+        return {**row, "p": np.nan}
     test = stats.permutation_test(
         (gains,), np.sum, permutation_type="samples", vectorized=True, batch=500, rng=0
     )
     return {**row, "p": float(test.pvalue)}
+
+
+def _gains_by_block(first: Decoding, second: Decoding) -> np.ndarray:
+    """Give each block's part in the difference of scores, by trading its outputs between the two.
+
+    Many blocks are joined into stretches of time.
+    """
+    scorer, (truth, ours), theirs = Scorer(first.scoring), _scored(first), _scored(second)[1]
+    n_blocks = first.blocks.max() + 1
+    stretches = first.blocks * min(n_blocks, _MOST_STRETCHES) // n_blocks
+    gains = []
+    for stretch in np.unique(stretches):
+        own = (stretches == stretch)[:, None]
+        traded = scorer(truth, np.array([np.where(own, theirs, ours), np.where(own, ours, theirs)]))
+        gains.append((first.score - traded[0] + traded[1] - second.score) / 2)
+    return np.round(gains, 12)

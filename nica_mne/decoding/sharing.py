@@ -22,7 +22,7 @@ def join_shared(trials: Trials) -> Trials:
     names, bins = _channels(trials.recordings), _band(trials.recordings)
     if not names or bins.stop - bins.start < 2:
         return trials
-    cells = np.unique(trials.runs * len(trials.classes) + trials.labels, return_inverse=True)[1]
+    cells = np.unique(trials.runs * len(trials.classes) + trials.strata, return_inverse=True)[1]
     copies = find_copies(_spectra(trials.recordings, names, bins), cells, _neighbours(trials))
     known = np.abs(trials.times[copies.first] - trials.times[copies.second]) < 1
     copies = Copies(*(x[~known] for x in copies))

@@ -15,6 +15,7 @@ from nica_mne.adapters.export import to_array
 from nica_mne.adapters.group import shared_channels
 from nica_mne.adapters.recordings import Recording
 from nica_mne.adapters.reduce import Survey, survey_people
+from nica_mne.core.label_leaks import as_marks
 from nica_mne.decoding.trials import Trials
 from nica_mne.estimators.base import BaseICA
 from nica_mne.estimators.jobs import run_batched
@@ -36,6 +37,11 @@ class Signals:
         """Give what ``take`` makes of each recording's signals."""
         read = self.read
         return run_batched(lambda *job: take(read(*job)), self.jobs, self.n_jobs)
+
+    def joined(self, take: Callable[[np.ndarray], dict[str, np.ndarray]]) -> dict[str, np.ndarray]:
+        """Give the named arrays that ``take`` makes, with the trials of all recordings."""
+        parts = self.each(take)
+        return {name: np.concatenate([own.pop(name) for own in parts]) for name in list(parts[0])}
 
 
 def unwrap(model: Any) -> BaseICA:
@@ -65,24 +71,26 @@ def source_signals(
 
     What ``cleaner`` excludes is first removed from the trials.
     """
-    inputs, kept = _inputs(model, trials), kept_components(model)
-    check_labels(model.unmixing_, inputs, trials.labels)
+    inputs, kept = model_inputs(model, trials), kept_components(model)
+    labels = trials.labels if trials.tested is None else trials.labels[trials.tested]
+    labels = as_marks(labels[:, None])[:, 0] if trials.continuous else labels
+    check_labels(model.unmixing_, _tested(model, trials), labels)
 
     def read(recording: Recording, subject: Any, whose: Any) -> np.ndarray:
         sources = model.transform(_cleaned(cleaner, recording, whose), subject=subject)
-        return sources.astype(np.float32)[:, kept]
+        return sources.astype(np.float32).take(kept, axis=1)
 
     jobs = [(*job, whose) for job, whose in zip(inputs, _subjects(cleaner, trials), strict=True)]
     return Signals(read, jobs, _readers(trials, n_jobs))
 
 
 def has_seen(model: BaseICA, trials: Trials, n_jobs: int | None) -> bool:
-    """Tell whether the model, or a person's alignment in it, was learnt from these trials."""
+    """Tell whether the model, or a person's alignment in it, was learnt from the tested trials."""
 
     def seen(recording: Recording, subject: Any) -> bool:
         return model.has_seen(recording, subject=subject)
 
-    return any(run_batched(seen, _inputs(model, trials), _readers(trials, n_jobs)))
+    return any(run_batched(seen, _tested(model, trials), _readers(trials, n_jobs)))
 
 
 def sensor_signals(trials: Trials, picks: Any, n_jobs: int | None, cleaner: BaseICA) -> Signals:
@@ -130,8 +138,15 @@ def _subjects(model: BaseICA | None, trials: Trials) -> list[Any]:
     return trials.subjects
 
 
-def _inputs(model: BaseICA, trials: Trials) -> list[tuple[Recording, Any]]:
+def model_inputs(model: BaseICA, trials: Trials) -> list[tuple[Recording, Any]]:
+    """Pair each recording with its ``subject`` for the model."""
     return list(zip(trials.recordings, _subjects(model, trials), strict=True))
+
+
+def _tested(model: BaseICA, trials: Trials) -> list[tuple[Recording, Any]]:
+    """Give the inputs that are scored: a separate test set follows the training trials."""
+    first = 0 if trials.tested is None else trials.runs[trials.tested][0]
+    return model_inputs(model, trials)[first:]
 
 
 def _readers(trials: Trials, n_jobs: int | None) -> int | None:

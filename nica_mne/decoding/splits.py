@@ -1,6 +1,7 @@
 """Folds that do not leak."""
 
 import warnings
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -22,28 +23,29 @@ class Fold(NamedTuple):
     test: np.ndarray
 
 
+class Split(NamedTuple):
+    """A fold, and the folds of its training trials on which a regression is scaled."""
+
+    fold: Fold
+    inner: Sequence[Fold] = ()
+
+
 def make_folds(
     trials: Trials, n_folds: int | None = None, among: np.ndarray | None = None
 ) -> list[Fold]:
     """Split all trials, or those ``among`` them, so that each is tested once.
 
     Folds are whole groups or, without groups, runs of whole blocks that are contiguous in time.
-    Training trials that overlap a test trial are left out.
+    Training trials that overlap a test trial are left out. A separate test set is the only fold.
     """
+    if among is None and trials.tested is not None:
+        return [_held_out(trials, trials.tested)]
     among = np.arange(len(trials.labels)) if among is None else among
-    labels = trials.labels[among]
+    labels = trials.strata[among]
     units = np.unique(
         (trials.blocks if trials.groups is None else trials.groups)[among], return_inverse=True
     )[1]
-    counts = np.zeros((units.max() + 1, len(trials.classes)), int)
-    np.add.at(counts, (units, labels), 1)
-    word = "block of consecutive trials" if trials.groups is None else "group"
-    if (alone := (counts > 0).sum(axis=0) < 2).any():
-        raise NoValidSplitError(
-            f"No valid split exists: all trials of class {trials.classes[alone][0].item()!r} lie "
-            f"in one {word}, so a classifier could not tell the class from slow drift. Each class "
-            "must occur in at least two. If the trials were sorted by class, restore their order."
-        )
+    counts = _counts(trials, units, labels)
     if trials.groups is None:
         options = _contiguous(counts, n_folds or _USUAL_FOLDS)
     else:
@@ -51,12 +53,49 @@ def make_folds(
     for fold_of in options:
         own = fold_of[units]
         folds = [_purged(trials, among[own != i], among[own == i]) for i in np.unique(own)]
-        if all(len(np.unique(trials.labels[fold.train])) == len(trials.classes) for fold in folds):
+        if all(_can_train(trials, fold) for fold in folds):
             return folds
     raise NoValidSplitError(
         "No valid split exists: once trials that share samples with the test trials are left out, "
         "some fold has no training trial of a class. Use trials that overlap less, or more trials."
     )
+
+
+def _counts(trials: Trials, units: np.ndarray, labels: np.ndarray) -> np.ndarray:
+    """Count each unit's trials of each class, and refuse a class that lies in a single unit."""
+    counts = np.zeros((units.max() + 1, max(1, trials.n_classes)), int)
+    np.add.at(counts, (units, labels), 1)
+    if not (alone := (counts > 0).sum(axis=0) < 2).any():
+        return counts
+    word = "block of consecutive trials" if trials.groups is None else "group"
+    if trials.continuous:
+        raise NoValidSplitError(f"No valid split exists: all trials lie in one {word}.")
+    raise NoValidSplitError(
+        f"No valid split exists: all trials of class {trials.classes[alone][0].item()!r} lie "
+        f"in one {word}, so a classifier could not tell the class from slow drift. Each class "
+        "must occur in at least two. If the trials were sorted by class, restore their order."
+        + " If y is a quantity, pass scoring='r2'."
+        * (trials.classes.dtype.kind in "iuf")
+    )
+
+
+def _can_train(trials: Trials, fold: Fold) -> bool:
+    return len(np.unique(trials.labels[fold.train])) >= (trials.n_classes or 2)
+
+
+def _held_out(trials: Trials, tested: np.ndarray) -> Fold:
+    """Train on trials that share no samples with the test set nor, in a block design, a block."""
+    blocks, train = trials.blocks, ~tested
+    if trials.is_block_design:
+        train &= ~np.isin(blocks, blocks[tested])
+    fold = _purged(trials, np.flatnonzero(train), np.flatnonzero(tested))
+    if not _can_train(trials, fold):
+        raise NoValidSplitError(
+            "No valid split exists: the test trials share samples, or blocks of consecutive trials "
+            "with one label, with all training trials of some class. Test on other blocks or runs."
+        )
+    _counts(trials, blocks[fold.train], trials.strata[fold.train])
+    return fold
 
 
 def _contiguous(counts: np.ndarray, n_folds: int) -> list[np.ndarray]:

@@ -1,149 +1,149 @@
-"""One set of trials and folds, on which any signals can be cross-validated."""
+"""One set of trials and folds, on which any features can be cross-validated."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from contextlib import suppress
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import partial
-from typing import Any, Literal
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 
-from nica_mne.core.arguments import (
-    check_count,
-    check_option,
-    check_positive,
-    generator,
-)
+from nica_mne.core.arguments import generator
 from nica_mne.core.stretches import spread
-from nica_mne.decoding.baselines import FoldFeatures, covariance_features
-from nica_mne.decoding.features import KINDS, Features
-from nica_mne.decoding.permutations import (
-    has_few_blocks,
-    is_constant,
-    permute_blocks,
-    permute_freely,
-)
-from nica_mne.decoding.results import Decoding, balanced_accuracy
+from nica_mne.decoding import permutations
+from nica_mne.decoding.features import Features
+from nica_mne.decoding.options import Options as Options
+from nica_mne.decoding.relevance import FoldFeatures, Table, constant
+from nica_mne.decoding.results import Decoding
+from nica_mne.decoding.scoring import Scorer
 from nica_mne.decoding.sharing import join_shared
-from nica_mne.decoding.signals import Signals
-from nica_mne.decoding.splits import Fold, NoValidSplitError, make_folds
-from nica_mne.decoding.svm import FoldSVM, standardise
+from nica_mne.decoding.splits import Fold, NoValidSplitError, Split, make_folds
+from nica_mne.decoding.training import Learner, Trainer
 from nica_mne.decoding.trials import Trials
 from nica_mne.estimators.jobs import run_batched
 
 MOST_VALUES = 2**31
-_BLOCK_DESIGN, _USUAL_PERMUTATIONS, _ALL_PERMUTATIONS = 3, 199, 255
-_LABELLINGS_A_JOB = 50
-Split = tuple[Fold, list[Fold]]
-"""A fold, and the inner folds of its training trials."""
+_USUAL_PERMUTATIONS, _ALL_PERMUTATIONS = 199, 255
+_LABELLINGS_A_JOB, _OUTPUTS_AT_ONCE = 50, 2**24
 
 
-@dataclass(frozen=True, kw_only=True)
-class Options:
-    """The keyword arguments that all decoding functions share, as `decode` describes them."""
+class Outcome(NamedTuple):
+    """What one cross-validation gives, for each table that it was tested on.
 
-    features: Literal["auto", "power", "waveform"] = "auto"
-    bands: Sequence[tuple[float, float]] | None = None
-    C: float | Literal["auto"] = "auto"
-    n_folds: int | None = None
-    n_permutations: int | Literal["auto"] = "auto"
-    random_state: Any = 0
-    n_jobs: int | None = None
+    ``scores`` has shape (1 + n_permutations, n_tables), the true labels first. ``outputs``, of
+    shape (n_tables, n_tested, n_outputs), and each fold's choice are those of the true labels.
+    """
 
-    def __post_init__(self) -> None:
-        check_option("features", self.features, KINDS)
-        check_count("n_folds", self.n_folds, 2, None)
-        check_count("n_permutations", self.n_permutations, 0, "auto")
-        if self.C != "auto":
-            check_positive("C", self.C)
-        if self.bands is not None and np.shape(self.bands)[1:] != (2,):
-            raise ValueError(f"bands must be a list of (low, high) pairs, got {self.bands!r}.")
+    scores: np.ndarray
+    outputs: np.ndarray
+    chosen: list[tuple[str, float]]
 
 
 class Validation:
     """The folds are made once, so that all that is scored here compares."""
 
     def __init__(self, trials: Trials, options: Options, sfreq: float | None = None) -> None:
-        trials = join_shared(trials)
-        self.trials, self.options = trials, options
+        self.scorer = Scorer(
+            options.scoring or ("r2" if trials.continuous else "balanced_accuracy")
+        )
+        self.scorer.check(trials.targets(trials.labels), trials.n_classes)
+        self.trials = trials = join_shared(trials)
+        self.options = options
+        C = None if options.C == "auto" else float(options.C)
+        self.learner = Learner(trials.n_classes, C, options.weighting)
         self.folds = make_folds(trials, options.n_folds)
+        self.tested = np.sort(np.concatenate([fold.test for fold in self.folds]))
+        self.people = _people_to_standardise(trials)
         info = trials.recordings[0].info
         passband = (0.0, np.inf) if info is None else (info["highpass"], info["lowpass"])
         self.sfreq = sfreq if info is None else info["sfreq"]
-        self._features = Features(options.features, options.bands, self.sfreq, passband)
-        self._people = _people_to_standardise(trials)
+        bands = None if options.bands is None else [(low, high) for low, high in options.bands]
+        self.features = Features(options.features, bands, self.sfreq, passband)
 
-    def check_size(self, n_signals: int) -> None:
-        """Refuse, before any are taken, more features than a fold could work on."""
-        trial = np.zeros((1, 1, self.trials.recordings[0].epoch_length))
-        width = n_signals * sum(x.size for x in self._features(trial).values())
+    def check_size(self, n_signals: int, lengths: Sequence[int] = ()) -> None:
+        """Refuse, before any are taken, more features than fit. ``lengths`` are of windows."""
+        first = lengths[0] if lengths else self.trials.recordings[0].epoch_length
+        width = len(self.features.describe(n_signals, first)) * max(1, len(lengths))
         if width * len(self.trials.labels) > MOST_VALUES:
             raise ValueError(
                 f"{len(self.trials.labels)} trials of {width} features exceed the limit of "
-                f"{MOST_VALUES} values. Use power features alone, or no sensors baseline."
+                f"{MOST_VALUES} values. Use power features alone, "
+                + ("or a longer step." if lengths else "or no sensors baseline.")
             )
 
-    def features(self, signals: Signals) -> FoldFeatures:
-        """Give the usual features, the same for every fold."""
-        return next(self.windowed(signals, [slice(None)]))
+    def fixed(self, kinds: dict[str, np.ndarray]) -> FoldFeatures:
+        """Give features that are the same for every fold."""
+        return constant(Table.of(kinds, self.people))
 
-    def windowed(self, signals: Signals, windows: Sequence[slice]) -> Iterator[FoldFeatures]:
-        """Give the usual features of each window of the trials."""
-        take = self._features
-        found = signals.each(lambda x: [take(x[..., window]) for window in windows])
-        for parts in zip(*found, strict=True):
-            kinds = {name: np.concatenate([part[name] for part in parts]) for name in parts[0]}
-            yield partial(_fixed, _by_person(kinds, self._people))
+    def run(self, features: FoldFeatures, transductive: bool, permute: bool) -> Decoding:
+        """Cross-validate. Only features that ignore the labels may be tested by ``permute``."""
+        trials, tested = self.trials, self.tested
+        outcome = self.cross_validate(features, self.permuted() if permute else [])
+        fold_of = np.empty_like(trials.labels)
+        for i, fold in enumerate(self.folds):
+            fold_of[fold.test] = i
+        outputs, whose = outcome.outputs[0], trials.subjects
+        return Decoding(
+            labels=trials.classes[trials.labels[tested]],
+            predictions=outputs[:, 0] if trials.continuous else trials.classes[outputs.argmax(1)],
+            folds=fold_of[tested],
+            blocks=np.unique(trials.blocks[tested], return_inverse=True)[1],
+            subjects=None if whose is None else np.array(whose, object)[trials.runs[tested]],
+            chosen=outcome.chosen,
+            null_scores=outcome.scores[1:, 0],
+            transductive=transductive,
+            scoring=self.scorer.name,
+            decisions=None if trials.continuous else outputs,
+        )
 
-    def covariances(self, name: str, sensors: Signals) -> FoldFeatures:
-        """Give the features of a covariance baseline, which each fold fits for itself."""
-        fit, people = covariance_features(name, sensors), self._people
-        return lambda train, labels: _by_person(fit(train, labels), people)
-
-    def run(
+    def cross_validate(
         self,
         features: FoldFeatures,
-        *,
-        transductive: bool = False,
-        permute: bool = False,
+        permuted: Sequence[np.ndarray] = (),
+        tables: Sequence[Table] = (),
         folds: Sequence[Fold] | None = None,
-    ) -> Decoding:
-        """Cross-validate. Only features that ignore the labels may be tested by ``permute``."""
-        trials, folds = self.trials, folds or self.folds
-        labels = np.array([trials.labels, *(self._permuted() if permute else ())])
-        # Labellings that differ only in the names of the classes have the same score.
-        patterns = [pd.factorize(own)[0].tobytes() for own in labels]
-        distinct, same = np.unique(pd.factorize(np.array(patterns, object))[0], True, True)[1:]
-        labels = labels[distinct]
-        jobs = self._jobs(labels, folds)
-        work = partial(_run_fold, features, labels, self.options.C)
-        outcomes = run_batched(work, jobs, self.options.n_jobs)
-        predicted, fold_of = np.empty_like(labels), np.empty_like(trials.labels)
-        for (fold, _, rows), (guesses, _) in zip(jobs, outcomes, strict=True):
-            predicted[np.array(rows)[:, None], fold.test] = guesses
-        scores = np.array(list(map(balanced_accuracy, labels, predicted)))
-        for i, fold in enumerate(folds):
-            fold_of[fold.test] = i
-        subjects = (
-            None if trials.subjects is None else np.array(trials.subjects, object)[trials.runs]
-        )
-        return Decoding(
-            labels=trials.classes[trials.labels],
-            predictions=trials.classes[predicted[0]],
-            folds=fold_of,
-            blocks=trials.blocks,
-            subjects=subjects,
-            chosen=[out[1][0] for job, out in zip(jobs, outcomes, strict=True) if job[2][0] == 0],
-            null_scores=scores[same[1:]],
-            transductive=transductive,
-        )
+    ) -> Outcome:
+        """Train on ``features``, and test on them or else on each of ``tables``."""
+        trials, tested = self.trials, self.tested
+        labels = np.array([trials.labels, *permuted])
+        if trials.tested is not None and len(permuted):
+            # Nothing was learnt from a separate test set's labels, so one fit serves every order.
+            once = self.cross_validate(features, (), tables, folds)
+            scores = [self.scorer(own, once.outputs) for own in trials.targets(labels[:, tested])]
+            return once._replace(scores=np.array(scores))
+        distinct, same = _distinct(labels, self.scorer.is_symmetric)
+        splits = self.splits(folds)
+        shape = (max(1, len(tables)), len(trials.labels), max(1, trials.n_classes))
+        size, scores = max(1, _OUTPUTS_AT_ONCE // int(np.prod(shape))), []
+        for start in range(0, len(distinct), size):
+            batch = labels[distinct[start : start + size]]
+            targets, jobs = trials.targets(batch), self._jobs(batch, splits)
+            work = partial(_run_fold, self.learner, features, tables, targets)
+            done = run_batched(work, jobs, self.options.n_jobs)
+            outputs = np.empty((len(batch), *shape))
+            for (split, rows), (found, _) in zip(jobs, done, strict=True):
+                for row, own in zip(rows, found, strict=True):
+                    outputs[row][:, split.fold.test] = own
+            pairs = zip(targets[:, tested], outputs[:, :, tested], strict=True)
+            scores += [self.scorer(*pair) for pair in pairs]
+            if not start:
+                true = outputs[0][:, tested]
+                chosen = [own[1] for job, own in zip(jobs, done, strict=True) if job[1][0] == 0]
+        return Outcome(np.array(scores)[same], true, chosen)
+
+    def splits(self, folds: Sequence[Fold] | None = None) -> list[Split]:
+        """Give the folds, each with inner folds if the learner needs them."""
+        scaled = self.trials.continuous and self.learner.C is None
+        return [
+            Split(own, _inner(self.trials, own) if scaled else ()) for own in folds or self.folds
+        ]
 
     def thinned(self, per_class: int, offset: float) -> list[Fold]:
         """Give the folds with ``per_class`` training trials of each class, spread over time."""
-        folds = []
+        folds, strata = [], self.trials.strata
         for train, test in self.folds:
-            own = [train[self.trials.labels[train] == c] for c in range(len(self.trials.classes))]
+            own = [train[strata[train] == c] for c in range(strata.max() + 1)]
             kept = [
                 spread(np.roll(rows, int(offset * len(rows))), per_class + 1)[:per_class]
                 for rows in own
@@ -151,43 +151,57 @@ class Validation:
             folds.append(Fold(np.sort(np.concatenate(kept)), test))
         return folds
 
-    def _permuted(self) -> list[np.ndarray]:
+    def permuted(self, always: bool = False) -> list[np.ndarray]:
         """Give the labels of the permutation test; none where it is not wanted."""
-        trials, rng = self.trials, generator(self.options.random_state)
+        separate, rng = self.trials.tested is not None, generator(self.options.random_state)
+        trials = self.trials.take(self.tested) if separate else self.trials
         if self.options.n_permutations != "auto":
             count = all_up_to = int(self.options.n_permutations)
-        elif len(trials.labels) >= _BLOCK_DESIGN * (trials.blocks.max() + 1):
-            count, all_up_to = _USUAL_PERMUTATIONS, _ALL_PERMUTATIONS
         else:
+            wanted = always or permutations.is_worth_testing(trials)
+            count, all_up_to = wanted * _USUAL_PERMUTATIONS, _ALL_PERMUTATIONS
+        if not count:
             return []
-        if has_few_blocks(trials):
-            return permute_freely(trials, count, all_up_to, rng)
-        return [permute_blocks(trials, self.folds, rng) for _ in range(count)]
+        if permutations.needs_shifts(trials):
+            drawn = permutations.shift(trials, count, all_up_to, rng)
+        elif separate or trials.continuous or permutations.has_few_blocks(trials):
+            drawn = permutations.permute_freely(trials, count, all_up_to, rng)
+        else:
+            drawn = permutations.permute_blocks(trials, self.folds, count, rng)
+        untested = self.trials.labels[: len(self.trials.labels) - len(self.tested)]
+        return [np.r_[untested, own] for own in drawn]
 
-    def _jobs(
-        self, labels: np.ndarray, folds: Sequence[Fold]
-    ) -> list[tuple[Fold, list[Fold], list[int]]]:
+    def _jobs(self, labels: np.ndarray, true: list[Split]) -> list[tuple[Split, list[int]]]:
         """List each split with a batch of the rows of ``labels`` that use it."""
-        true = [(fold, _inner(self.trials, fold)) for fold in folds]
-        anew = len(labels) > 1 and has_few_blocks(self.trials)
-        users: dict[Any, tuple[Split, list[int]]] = {}
+        trials = self.trials
+        anew = not trials.continuous and permutations.has_few_blocks(trials)
+        users: dict[bytes, tuple[Split, list[int]]] = {}
         for row, own in enumerate(labels):
-            for split in (self._splits(own) or true) if row and anew else true:
-                key = tuple(x.test.tobytes() for x in (split[0], *split[1])) if anew else id(split)
-                users.setdefault(key, (split, []))[1].append(row)
+            moved = anew and (own != trials.labels).any()
+            for split in (self._splits_for(own) or true) if moved else true:
+                users.setdefault(split.fold.test.tobytes(), (split, []))[1].append(row)
         return [
-            (*split, rows[start : start + _LABELLINGS_A_JOB])
+            (split, rows[start : start + _LABELLINGS_A_JOB])
             for split, rows in users.values()
             for start in range(0, len(rows), _LABELLINGS_A_JOB)
         ]
 
-    def _splits(self, labels: np.ndarray) -> list[Split]:
+    def _splits_for(self, labels: np.ndarray) -> list[Split]:
         """Split the trials as if these labels were the true ones; nothing if they allow none."""
-        trials = replace(self.trials, labels=labels)
         with suppress(NoValidSplitError):
-            folds = make_folds(trials, self.options.n_folds)
-            return [(fold, _inner(trials, fold)) for fold in folds]
+            return self.splits(
+                make_folds(replace(self.trials, labels=labels), self.options.n_folds)
+            )
         return []
+
+
+def _distinct(labels: np.ndarray, symmetric: bool) -> tuple[np.ndarray, np.ndarray]:
+    """Give the rows to work on, and for each row its place among those.
+
+    Labellings that differ only in the names of the classes have the same symmetric score.
+    """
+    patterns = [(pd.factorize(own)[0] if symmetric else own).tobytes() for own in labels]
+    return np.unique(pd.factorize(np.array(patterns, object))[0], True, True)[1:]
 
 
 def _inner(trials: Trials, fold: Fold) -> list[Fold]:
@@ -201,31 +215,21 @@ def _inner(trials: Trials, fold: Fold) -> list[Fold]:
 def _people_to_standardise(trials: Trials) -> list[np.ndarray]:
     """List each person's trials, where there are several people and they are not the classes."""
     people = trials.people
-    if not people.any() or is_constant(trials.labels, people):
+    if not people.any() or permutations.is_constant(trials.labels, people):
         return []
     return np.split(np.argsort(people, kind="stable"), np.cumsum(np.bincount(people))[:-1])
 
 
-def _by_person(kinds: dict[str, np.ndarray], people: list[np.ndarray]) -> dict[str, np.ndarray]:
-    """Standardise within each person, in place and without labels."""
-    for x in kinds.values():
-        for own in people:
-            x[own] = standardise(x[own], np.arange(len(own)))
-    return kinds
-
-
-def _fixed(kinds: dict[str, np.ndarray], *_: np.ndarray) -> dict[str, np.ndarray]:
-    return kinds
-
-
 def _run_fold(
+    learner: Learner,
     features: FoldFeatures,
-    labels: np.ndarray,
-    C: Any,
-    fold: Fold,
-    inner: list[Fold],
+    tables: Sequence[Table],
+    targets: np.ndarray,
+    split: Split,
     rows: list[int],
-) -> tuple[np.ndarray, list[tuple[str, float]]]:
-    """Predict a fold under some rows of ``labels``, whose first row is the true one."""
-    svm = FoldSVM(features(fold.train, labels[0]), fold, inner, None if C == "auto" else float(C))
-    return svm.predict(labels[rows])
+) -> tuple[list[Any], tuple[str, float]]:
+    """Give a fold's outputs under some rows of ``targets``, and the choice for the first."""
+    trainer, test = Trainer(learner, features, split, targets[rows]), split.fold.test
+    tested = [table.values[test] for table in tables or [trainer.table]]
+    fits = [trainer.fit(row) for row in range(len(rows))]
+    return [[fit.outputs(x) for x in tested] for fit in fits], fits[0].choice(trainer.table)

@@ -93,7 +93,7 @@ def make_report(
             add_states(Section(report, "States"), model, runs)
         Section(report, "Controls").text("Controls", *_controls(model, surrogates, stability))
         if comparison is not None:
-            add_decoding(Section(report, "Decoding"), comparison)
+            add_decoding(Section(report, "Decoding"), comparison, model)
         paragraph, references = methods(model, comparison)
         Section(report, "Methods").text("Methods", paragraph, *references)
         versions = {"nica_mne": __version__, "Python": platform.python_version()}

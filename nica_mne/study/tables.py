@@ -2,15 +2,15 @@
 
 import warnings
 from collections.abc import Mapping, Sequence
-from dataclasses import fields
 from functools import partial
 from typing import Any
 
-import numpy as np
 import pandas as pd
 
 import nica_mne
-from nica_mne.decoding.results import Comparison, Decoding
+from nica_mne.decoding.results import Comparison
+from nica_mne.decoding.storage import from_json as from_json
+from nica_mne.decoding.storage import to_json as to_json
 from nica_mne.study.inputs import InputFile
 from nica_mne.study.recordings import StudyRecording
 
@@ -64,25 +64,3 @@ def participants(comparison: Comparison) -> pd.DataFrame:
     """Tabulate each person's scores."""
     table = pd.DataFrame({name: x.scores_by(x.subjects) for name, x in comparison.items()})
     return table.rename(index="sub-{}".format).rename_axis("participant_id").reset_index()
-
-
-def to_json(comparison: Comparison) -> dict[str, Any]:
-    """Give all of a comparison as plain values."""
-
-    def plain(value: Any) -> Any:
-        return value.tolist() if isinstance(value, np.ndarray) else value
-
-    return {
-        name: {field.name: plain(getattr(result, field.name)) for field in fields(result)}
-        for name, result in comparison.items()
-    }
-
-
-def from_json(document: Mapping[str, Any]) -> Comparison:
-    """Undo `to_json`."""
-
-    def result(chosen: list[Any], transductive: bool, **arrays: list[Any]) -> Decoding:
-        own = {name: np.array(values) for name, values in arrays.items()}
-        return Decoding(chosen=[(kind, C) for kind, C in chosen], transductive=transductive, **own)
-
-    return Comparison({name: result(**members) for name, members in document.items()})
