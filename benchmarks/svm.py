@@ -1,5 +1,6 @@
 """The time of `decode` with permutations, with our SVM solver and with scikit-learn's."""
 
+from functools import partial
 from unittest.mock import patch
 
 import cyclopts
@@ -10,18 +11,14 @@ from sklearn.svm import LinearSVC
 
 import nica_mne as nica
 from benchmarks.timing import markdown, prepare, timed
-from nica_mne.decoding.svm import Design
 
 
-class Liblinear(Design):
-    """The same features and tuning, with `LinearSVC` for the final fit."""
-
-    def __init__(self, x, fold):
-        super().__init__(x, fold)
-        self.train, self.test = x[fold.train], x[fold.test]
-
-    def classify(self, labels, C):
-        return LinearSVC(C=C, class_weight="balanced").fit(self.train, labels).predict(self.test)
+def liblinear(x, labels, n_classes, C, **options):
+    """Do what `nica_mne.decoding.svm.classify` does."""
+    balance = len(labels) / (n_classes * np.bincount(labels))
+    svm = LinearSVC(C=C, **options).fit(x, labels, sample_weight=balance[labels])
+    weights = np.column_stack([svm.coef_, svm.intercept_]).T
+    return np.hstack([-weights, weights]) if n_classes == 2 else weights
 
 
 def main(*, n_permutations: int = 99):
@@ -31,10 +28,12 @@ def main(*, n_permutations: int = 99):
     model = nica.LinearICA(method="pca").fit(mne.io.RawArray(rng.normal(size=(20, 5000)), info))
     for n in (60, 600):
         data = mne.EpochsArray(rng.normal(size=(n, 20, 200)), info), np.arange(n) % 3
-        ours = timed(nica.decode, model, *data, n_permutations=n_permutations)[1]
-        with patch("nica_mne.decoding.svm.Design", Liblinear):
-            theirs = timed(nica.decode, model, *data, n_permutations=n_permutations)[1]
-        rows[n] = {"Our solver": ours, "`LinearSVC`": theirs, "Ratio": theirs / ours}
+        job = partial(nica.decode, model, *data, n_permutations=n_permutations)
+        ours, theirs = timed(job, repeats=2)[1], []
+        for dual in (True, False):
+            with patch("nica_mne.decoding.svm.classify", partial(liblinear, dual=dual)):
+                theirs.append(timed(job)[1])
+        rows[n] = {"Our solver": ours, "`LinearSVC`": min(theirs), "Ratio": min(theirs) / ours}
     print(markdown(pd.DataFrame(rows).T.rename_axis("Trials"), 1))
 
 

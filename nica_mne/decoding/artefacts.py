@@ -49,7 +49,7 @@ def _search(model: BaseICA, epochs: Any, subject: Any, wanted: list[str]) -> dic
     eog = [info["ch_names"][i] for i in mne.pick_types(info, eog=True)]
     eog = eog or [ch["ch_name"] for ch in good if ch["ch_name"].lower().strip(".") in _FRONTAL]
     placed = sum(np.nan_to_num(ch["loc"][:3]).any() for ch in good)
-    searches = {
+    searches: dict[str, tuple[bool, Any, dict[str, Any]]] = {
         "eog": (bool(eog), model.find_bads_eog, {"ch_name": eog}),
         "ecg": (len(mne.pick_types(info, ecg=True)) > 0, model.find_bads_ecg, {}),
         "muscle": (placed >= _LEAST_POSITIONS, model.find_bads_muscle, {"threshold": _SURE_MUSCLE}),

@@ -1,5 +1,6 @@
 """What a model must beat: the sensors, simpler demixers, and the methods of pyRiemann."""
 
+from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
 from typing import Any
@@ -68,7 +69,7 @@ def sensor_features(
     if banked.size:
         banked = _recentred(banked)
     classes = partial(_as_classes, validation.trials.continuous)
-    ways = {
+    ways: dict[str, Callable[[], FoldFeatures]] = {
         "sensors": lambda: validation.fixed(found),
         # At the identity, which is now each band's mean.
         "tangent space": lambda: validation.fixed({"tangent space": _tangent_space(banked)}),

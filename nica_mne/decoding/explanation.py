@@ -151,7 +151,7 @@ class Explanation:
         return pd.DataFrame({name: list(values) for name, values in columns.items()}, index)
 
     def _touched(self, components: list[int]) -> np.ndarray:
-        return np.isin(self.columns[["signal", "partner"]], components).any(axis=1)
+        return np.isin(self.columns[["signal", "partner"]], components).max(axis=1)
 
     def _excluding(self, components: list[int]) -> Table:
         """Give the features as they would be with these components excluded."""

@@ -37,13 +37,14 @@ class Features:
         chunks = np.array_split(signals, min(len(signals), 1 + signals.size // 2**19))
         kinds, n_times = self._taken(*signals.shape[1:]), signals.shape[2]
         members = {"power": self.broad(n_times), "spectrum": self.narrow(n_times)}
+        covered = members["power"].max(axis=1) > 0
         found: dict[str, list[np.ndarray]] = {kind: [] for kind in kinds}
         for x in chunks:
             spectra = fourier(x)
             power = spectra.real**2 + spectra.imag**2
             for kind, parts in found.items():
                 if kind == "covariance":
-                    parts.append(covariances(spectra, members["power"].any(axis=1), self.whitener))
+                    parts.append(covariances(spectra, covered, self.whitener))
                 else:
                     own = self.waveform(x) if kind == "waveform" else _log(power @ members[kind])
                     parts.append(own.reshape(len(x), -1))
@@ -79,8 +80,9 @@ class Features:
         members = self._members(n_times, self.bands or list(pairwise(edges)))
         filled = members.any(axis=0)
         if self.bands and not filled.all():
+            empty = self.bands[int(filled.argmin())]
             raise ValueError(
-                f"The band {self.bands[filled.argmin()]} holds none of the frequencies that trials "
+                f"The band {empty} holds none of the frequencies that trials "
                 f"of {n_times} samples resolve, up to {self._frequencies(n_times)[-1]:g}. Widen or "
                 "move it."
             )
@@ -88,7 +90,7 @@ class Features:
 
     def narrow(self, n_times: int, width: float = 1.0) -> np.ndarray:
         """Cut what `broad` covers into bands of ``width`` Hz; without a rate, of 1/64 cycle."""
-        covered = self.broad(n_times).any(axis=1)
+        covered = self.broad(n_times).max(axis=1) > 0
         band = np.floor(self._frequencies(n_times) * (1 if self.sfreq else 64) / width + 0.5)
         return ((band[:, None] == np.unique(band[covered])) & covered[:, None]).astype(np.float32)
 

@@ -31,7 +31,9 @@ def classify(x: np.ndarray, labels: np.ndarray, n_classes: int, C: float) -> np.
     if len(present) < 2:
         return weights
     if _is_stiff(x, C):
-        svm = LinearSVC(C=C, dual=False).fit(x, labels, sample_weight=costs / C)
+        svm = LinearSVC(C=C, dual=False, tol=1e-6, max_iter=10**4).fit(
+            x, labels, sample_weight=costs / C
+        )
         found = np.column_stack([svm.coef_, svm.intercept_])
     else:
         signs = np.where(labels == present[int(len(present) == 2) :, None], 1.0, -1.0)
