@@ -21,7 +21,20 @@ class States:
     """The states of some recordings, as `describe_states` gives them.
 
     Times are in seconds and frequencies in Hz. Without a sampling rate they are in samples and in
-    cycles a sample.
+    cycles a sample. Do not make one yourself: `describe_states` supplies the arguments.
+
+    Parameters
+    ----------
+    runs : list of Run
+        Each recording with its states.
+    names : list
+        Each recording's name.
+    n_states : int
+        The number of states.
+    grid : Grid
+        The windows and frequencies of the spectra.
+    layout : Layout
+        The channels and their places.
 
     Attributes
     ----------
