@@ -121,3 +121,9 @@ def test_smoothing_does_not_pass_white_noise_for_dynamics(fitted):
     assert model.score(sim.X) > model.score(shuffled) + 1
     with pytest.warns(nica.NothingFoundWarning):
         nica.DeltaSNICA(n_components=2, n_layers=1, random_state=0).fit(shuffled)
+
+
+def test_a_gain_that_all_channels_share_identifies_nothing():
+    gain = np.exp(0.7 * np.sin(np.arange(8000) / 300))[:, None]
+    noise = gain * np.random.default_rng(0).normal(size=(8000, 4))
+    assert not nica.DeltaSNICA(n_layers=1, max_steps=100, random_state=0).fit(noise).identified_

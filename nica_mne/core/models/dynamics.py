@@ -7,8 +7,9 @@ from typing import Any
 import numpy as np
 from sklearn.decomposition import fastica
 
+from nica_mne.core.evidence import CLEARLY, unit_rows
 from nica_mne.core.models.autoregressive import Autoregression, plan_lags
-from nica_mne.core.models.base import SCORED_SAMPLES, Head
+from nica_mne.core.models.base import SCORED_SAMPLES, Head, standard_error
 from nica_mne.core.networks.demixers import Demixer, Network
 from nica_mne.core.networks.switching import Switching
 from nica_mne.core.stretches import (
@@ -48,12 +49,18 @@ class Windows(Autoregression):
         firsts = rng.choice(self._firsts[held_out], 2 * size // self.window)
         return firsts[:, None] + np.arange(self.window)
 
-    def bound(self, demixer: Any, rng: np.random.Generator | None = None) -> np.ndarray:
-        """Give a `Switching` demixer's held-out gains; with ``rng``, on shuffled samples."""
+    def bound(
+        self, demixer: Any, rng: np.random.Generator | None = None, levelled: bool = False
+    ) -> np.ndarray:
+        """Give a `Switching` demixer's held-out gains; with ``rng``, on shuffled samples.
+
+        ``levelled`` takes each sample to unit length, which removes a gain that all channels share.
+        """
         parts = tile(self.spans[1], 4 * self.window) if self.window == _WINDOW else self.spans[1]
         parts = parts if len(parts) else self.spans[1]
         parts = spread(parts, int(2 * SCORED_SAMPLES / lengths(parts).mean()) + 1)
         inputs = Demixer(demixer.filters)(self.stretches.data[indices(parts)])
+        inputs = unit_rows(inputs) if levelled and inputs.shape[1] > 1 else inputs
         inputs = inputs if rng is None else self.surrogate(inputs, rng)
         return demixer.network.gains(inputs, from_lengths(lengths(parts)))
 
@@ -107,4 +114,7 @@ def search_dynamics(
     recipe = _Structured(model, settings.n_layers, n_states)
     linear = train(replace(recipe, n_layers=1), filters, None, settings, rng)
     nulls = [float(model.bound(linear.demixer, own).mean()) for own in rng.spawn(N_SURROGATES)]
-    return challenge(linear, filters, nulls, [recipe], settings, rng)
+    outcome = challenge(linear, filters, nulls, [recipe], settings, rng)
+    real, null = (model.bound(outcome.kept.demixer, own, levelled=True) for own in (None, rng))
+    apart = real.mean() > null.mean() + CLEARLY * np.hypot(*map(standard_error, (real, null)))
+    return replace(outcome, identified=outcome.identified and bool(apart))
