@@ -111,7 +111,7 @@ def test_a_test_set_that_leaks_is_refused():
         nica.decode(PCA, blocks[::2], test=blocks[1::2])
     assert len(nica.decode(PCA, blocks[:64], test=blocks[64:]).labels) == 32
     with pytest.raises(ValueError, match="one block"):
-        nica.decode(PCA, blocks[:16], test=blocks[32:])
+        nica.decode(PCA, drifting(1, 12, 8)[0][:16], np.arange(16) // 8, test=x, test_y=labels)
 
 
 def test_only_the_test_set_must_be_new_to_the_model():
