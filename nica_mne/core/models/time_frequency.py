@@ -17,7 +17,7 @@ from nica_mne.core.networks.demixers import Demixer, parameter
 from nica_mne.core.stretches import Stretches, from_lengths, indices, lengths, spread
 from nica_mne.core.surrogates import share_one_spectrum
 
-_SHRINKAGE = 0.02
+_SHRINKAGE = 0.004
 # The most values that the first guess and the fit take, and the most for which the final fit
 # takes a second set of windows.
 _FIRST_VALUES, _MOST_VALUES, _OVERLAPPED_VALUES = 2**23, 2**25, 2**22
