@@ -1,13 +1,21 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo test docs lint benchmark
+.PHONY: demo test test-lowest docs lint benchmark
 
 demo: .venv/ready
 	$(BIN)/nica-mne demo
 
 test: .venv/ready
 	$(BIN)/pytest -n 2 -q
+
+# In an environment of its own, with the lowest version of each dependency that pyproject.toml allows.
+test-lowest: .venv/ready
+	$(BIN)/python -m pip install --quiet uv
+	$(BIN)/uv venv --clear build/lowest
+	$(BIN)/uv pip install --python build/lowest --resolution lowest-direct -e ".[bids,dask]"
+	$(BIN)/uv pip install --python build/lowest -e ".[test]"
+	build/lowest/bin/pytest -n 2 -q
 
 # This also runs the tutorials, each time that one has changed.
 docs: .venv/ready

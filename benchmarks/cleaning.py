@@ -75,6 +75,34 @@ def on_real_eeg(model, subject, folder):
     }
 
 
+def beside_mne(subject, folder, n_components):
+    """Remove the blinks of six minutes of EEG by `TCL` and by MNE's ICA, with Fpz as the EOG."""
+    runs = [nica.datasets.read_eegbci_run(subject, run, folder, band=(1, 38)) for run in (3, 8, 11)]
+    raw = mne.concatenate_raws(runs)
+    events = mne.preprocessing.find_eog_events(raw, ch_name="Fpz")
+
+    def sizes(data):
+        blink = mne.Epochs(data, events, tmin=-0.3, tmax=0.3, picks="Fpz").average().data.var()
+        alpha = data.copy().filter(8, 13).get_data(reject_by_annotation="omit").var(axis=1)
+        return np.array([blink, alpha[data.ch_names.index("F3")], alpha.sum()])
+
+    models = {
+        "TCL": nica.TCL(n_components, random_state=0),
+        "MNE's ICA": mne.preprocessing.ICA(n_components, method="picard", rng=0),
+    }
+    for name, model in models.items():
+        found, _ = model.fit(raw).find_bads_eog(raw, ch_name="Fpz")
+        blink, frontal, alpha = sizes(model.apply(raw.copy(), exclude=found)) / sizes(raw)
+        yield {
+            "components": str(n_components or "default"),
+            "method": name,
+            "removed": len(found),
+            "blink left": blink,
+            "alpha lost at F3": 1 - frontal,
+            "alpha lost": 1 - alpha,
+        }
+
+
 def draw_readme_figure(model, folder):
     """Show one person's strongest components as the eyes-open run meets the eyes-closed one."""
     runs = read_rest(1, folder)
@@ -100,6 +128,11 @@ def main(path: Path | None = None, *, figure: bool = False):
         tables.append({s: on_real_eeg(model, s, path) for s in (1, 2, 3, 4, 5, 15, 42)})
     for table in tables:
         print(pd.DataFrame.from_dict(table, orient="index").round(3).to_string())
+    if path is not None:
+        people = (*range(1, 9), 15, 42)
+        rows = [row for n in (15, 25, None) for s in people for row in beside_mne(s, path, n)]
+        summary = pd.DataFrame(rows).groupby(["components", "method"]).agg(["mean", "max"])
+        print(summary.round(3).to_string())
 
 
 if __name__ == "__main__":
