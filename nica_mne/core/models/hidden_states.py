@@ -77,7 +77,7 @@ class Overlap(NamedTuple):
 class _Start(NamedTuple):
     """Where one start of the linear form ended."""
 
-    likelihood: float
+    merit: float
     filters: np.ndarray
     counts: Counts
     states: np.ndarray
@@ -139,7 +139,7 @@ class HiddenStates(SourceModel):
                 0
             ]
         posterior = counts.chain().infer(part.steps(sources))
-        for _ in range(3 if final else 2):
+        for _ in range(3 if final or self.emissions == "both" else 2):
             filters = self._filters_given(x, posterior.states, filters)
             steps = part.taken_out().steps(x @ filters.T.astype(np.float32))
             posterior = self.fit_states(steps, posterior, None, rounds=3)[1]
@@ -243,27 +243,31 @@ class HiddenStates(SourceModel):
         size = self._step_for(len(x), self.n_states)
         first = part.steps(x, size)
 
-        def alternate(counts: Counts, states: np.ndarray) -> _Start:
-            filters = eye
+        def alternate(counts: Counts) -> _Start:
+            filters, (counts, posterior) = eye, expect_maximise(first, counts, 10)
+            if self.emissions == "both":
+                # Under a curved mixing, the likeliest states split one cluster and join two others.
+                return _Start(_hedged(posterior).mean(), filters, counts, posterior.states)
             for _ in range(_ALTERNATIONS):
-                filters = self._filters_given(x, first.by_sample(states), filters)
+                filters = self._filters_given(x, first.by_sample(posterior.states), filters)
                 steps = part.steps(x @ filters.T.astype(np.float32), size)
-                counts = replace(counts, moments=states.T @ steps.moments)
+                counts = Counts.of(steps, posterior, self.emissions)
                 counts, posterior = expect_maximise(steps, counts, 6)
-                states = posterior.states
             likelihood = posterior.log_predictive.sum() / len(x) / part.weight
-            return _Start(likelihood + np.linalg.slogdet(filters)[1], filters, counts, states)
+            return _Start(
+                likelihood + np.linalg.slogdet(filters)[1], filters, counts, posterior.states
+            )
 
-        starts = []
-        for _ in range(self.n_starts):
-            seeded = seed_states(first, self.n_states, self.emissions, rng)
-            counts, posterior = expect_maximise(first, seeded, 10)
-            starts.append(alternate(counts, posterior.states))
-        best = max(starts, key=lambda start: start.likelihood)
+        starts = [
+            alternate(seed_states(first, self.n_states, self.emissions, rng))
+            for _ in range(self.n_starts)
+        ]
+        best = max(starts, key=lambda start: start.merit)
         self._compare(best.states, [start.states for start in starts if start is not best])
         if (self.agreement or 1) < _SETTLED:
-            joint = alternate(best.counts, consensus([s.states for s in starts], best.states))
-            best = max(best, joint, key=lambda start: start.likelihood)
+            states = consensus([start.states for start in starts], best.states)
+            joint = alternate(replace(best.counts, moments=states.T @ first.moments))
+            best = max(best, joint, key=lambda start: start.merit)
         return best
 
     def _compare(self, kept: np.ndarray, others: list[np.ndarray]) -> None:
