@@ -23,6 +23,7 @@ from nica_mne.embeddings.base import Embedding
 from nica_mne.embeddings.frames import Features, frames_apart
 from nica_mne.estimators.nonlinear import MOST_RESTARTS, NonlinearICA
 from nica_mne.states import inference, plots
+from nica_mne.states.frequency import gain_with_delays
 from nica_mne.unmixing.embedded import mean_patterns
 from nica_mne.unmixing.fitting import Solution
 from nica_mne.unmixing.training_data import TrainingData
@@ -42,7 +43,8 @@ class HMMNICA(NonlinearICA):
     ----------
     n_states : int | "auto"
         The number of states. "auto" takes the fewest, up to 16, whose held-out score is within
-        noise of the best.
+        noise of the best. With an embedding it takes the fewest that give nine tenths of the rise
+        in held-out likelihood.
     emissions : "auto" | "variance" | "mean" | "both"
         What differs between states. "auto" is "variance" for high-passed recordings and for
         signals that oscillate or swing briefly, where means would just follow the phase, and
@@ -264,8 +266,20 @@ class HMMNICA(NonlinearICA):
         model, n = plan_states(
             stretches, n_states, self.emissions_, n, data.fixed, self.n_starts, overlap
         )
-        describe = partial(self._describe, model, data.rng)
-        return Solution(self._search(data, model, n), describe, embedded=data.embedded)
+        demixer = self._search(data, model, n)
+        if self.embedding is None and not self.interrupted_:
+            self._suggest_delays(data)
+        return Solution(demixer, partial(self._describe, model, data.rng), embedded=data.embedded)
+
+    def _suggest_delays(self, data: TrainingData) -> None:
+        plain = self.score_ - self.null_score_
+        if (gain := gain_with_delays(data, plain)) is not None:
+            self._warn(
+                f"These data have states that differ in frequency, which this fit cannot see: it "
+                f"scores {max(plain, 0):.2f} above its null, and a small fit with delays "
+                f"{gain:.2f}. Fit with embedding=nica.Delays().",
+                UserWarning,
+            )
 
     def _describe(self, model: HiddenStates, rng: np.random.Generator, sources: np.ndarray) -> None:
         chain = model.final_chain(sources, self.n_layers_ == 1, rng)

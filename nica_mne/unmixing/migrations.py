@@ -43,7 +43,7 @@ def _to_version_3(body: Document) -> None:
         del params["shrinkage"]
     if body["estimator"] in ("TCL", "GCL", "IVAE"):
         params["bands"] = state["bands_"] = None
-    if body["estimator"] in ("PCL", "HMMNICA"):
+    if body["estimator"] in ("TCL", "PCL", "HMMNICA"):
         params["embedding"] = state["embedding_"] = None
     if "refine" in params:
         params["width"] = None

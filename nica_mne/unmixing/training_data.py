@@ -110,12 +110,8 @@ class TrainingData:
         """
         if embedding is None:
             return self
-        then, group, asked = self.conditions, self.group, self.n_components * self.fixed
-        passed = (
-            (0, 0.5) if then is None else (then.highpass / then.sfreq, then.lowpass / then.sfreq)
-        )
-        colouring = group.colouring @ group.whitener.T
-        plan = embedding.plan(self.stretches, colouring, passed)
+        asked = self.n_components * self.fixed
+        plan = embedding.plan(self.stretches, self.colouring, self.passed)
         embedded, frames = embed(plan, self.stretches, asked)
         if asked > (n_dims := frames.data.shape[1]):
             raise ValueError(
@@ -131,6 +127,18 @@ class TrainingData:
         null = self.stretches.with_data(randomise_phases(signals, self.rng))
         plan = replace(embedded.plan, signals=np.eye(signals.shape[1]))
         return embed(plan, null, n_dims)[1].data[:, :n_dims]
+
+    @property
+    def colouring(self) -> np.ndarray:
+        """From the white data to a typical person's scaled channels, up to a factor."""
+        return self.group.colouring @ self.group.whitener.T
+
+    @property
+    def passed(self) -> tuple[float, float]:
+        """The band that the recordings' filters are known to pass, in cycles a sample."""
+        if (then := self.conditions) is None:
+            return 0.0, 0.5
+        return then.highpass / then.sfreq, then.lowpass / then.sfreq
 
     @property
     def settled(self) -> Embedding | None:

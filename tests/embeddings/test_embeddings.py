@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from scipy.signal import spectrogram
+from scipy.signal import lfilter, spectrogram, welch
 from sklearn.base import clone
 
 import nica_mne as nica
@@ -71,6 +71,31 @@ def test_delays_find_states_that_differ_in_frequency_alone():
     assert share_right(drawn.labels, model.predict(drawn.X)) > 0.96
     assert model.identified_
     np.testing.assert_allclose(model.lifetimes_, 1, rtol=0.4)
+
+
+def test_a_plain_fit_points_to_delays_only_where_they_help():
+    drawn = simulate_frequency_states(duration=120, random_state=3)
+    with pytest.warns(UserWarning, match="nica.Delays"):
+        nica.HMMNICA(**drawn.params, random_state=0).fit(drawn.X)
+    noise = lfilter([1], [1, -1.5, 0.9], np.random.default_rng(0).normal(size=(8000, 3)), axis=0)
+    assert "Delays" not in nica.HMMNICA(n_states=3, **QUICK).fit(noise).summary()
+
+
+@pytest.mark.parametrize("name", ["TCL", "PCL"])
+def test_components_of_delays_are_the_rhythms(name, study):
+    model = getattr(nica, name)(n_components=6, embedding=nica.Delays(), **QUICK)
+    frequencies, power = welch(model.fit_transform(study.raws[0]).T, 100)
+    peaks = frequencies[power.argmax(axis=1)]
+    assert np.abs(peaks[:, None] - study.frequencies).min(axis=0).max() < 1
+
+
+def test_a_network_on_band_power_survives_its_file(study, tmp_path):
+    power = nica.BandPower(1.0)
+    model = nica.PCL(3, embedding=power, n_layers=2, max_steps=10, refine=True, random_state=0)
+    sources = model.fit_transform(study.raws[0])
+    assert_close(np.r_[sources.mean(axis=0), sources.std(axis=0) - 1], 0, atol=0.05)
+    model.save(tmp_path / "model.safetensors")
+    assert_close(nica.read_nica(tmp_path / "model.safetensors").transform(study.raws[0]), sources)
 
 
 def test_states_and_lifetimes_are_those_of_the_recording(model, study):
@@ -168,7 +193,7 @@ def test_band_maps_show_where_and_in_which_band_a_state_adds_power(study):
 
 
 @pytest.mark.parametrize("embedding", EMBEDDINGS, ids=repr)
-@pytest.mark.parametrize("name", ["PCL", "HMMNICA"])
+@pytest.mark.parametrize("name", ["TCL", "PCL", "HMMNICA"])
 def test_an_embedding_makes_no_structure_out_of_noise(name, embedding):
     x = np.random.default_rng(0).normal(size=(12000, 6))
     model = getattr(nica, name)(n_components=4, embedding=embedding, sfreq=100, random_state=0)

@@ -68,4 +68,16 @@ def test_means_are_zero_on_high_passed_data():
 def test_unused_states_are_named():
     sim = simulate_hmm(2, 2, 6000, mixing=mixings.leaky_layers(1), kind="means", random_state=0)
     with pytest.warns(ConvergenceWarning, match="all but unused"):
-        nica.HMMNICA(n_states=40, n_layers=1, emissions="mean", random_state=0).fit(sim.X)
+        nica.HMMNICA(n_states=40, n_layers=1, emissions="mean", n_starts=1, random_state=0).fit(
+            sim.X
+        )
+
+
+def test_starts_agree_on_real_states_and_not_on_noise():
+    sim = simulate_hmm(4, 5, 10_000, mixing=mixings.leaky_layers(1), random_state=0)
+    model = nica.HMMNICA(**sim.params, n_layers=1, random_state=0)
+    assert model.fit(sim.X).agreement_ > 0.9
+    assert f"{model.agreement_:.0%} of the samples" in model.summary()
+    assert model.fit(np.random.default_rng(0).normal(size=(5000, 4))).agreement_ < 0.9
+    assert "Another seed may" in model.summary()
+    assert model.set_params(n_starts=1).fit(sim.X).agreement_ is None

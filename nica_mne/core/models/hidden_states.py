@@ -1,13 +1,11 @@
 """Sources whose distribution is switched by one hidden Markov chain."""
 
-from dataclasses import replace
 from typing import Any, NamedTuple
 
 import numpy as np
 import torch
 from torch import Tensor
 
-from nica_mne.core.diagonalise import diagonalise
 from nica_mne.core.evidence import CLEARLY
 from nica_mne.core.inference.gaussian_hmm import (
     Chain,
@@ -18,15 +16,20 @@ from nica_mne.core.inference.gaussian_hmm import (
     seed_states,
 )
 from nica_mne.core.inference.hmm import Posterior
-from nica_mne.core.inference.starts import agreement, consensus
 from nica_mne.core.models.base import Head, SourceModel, least_regimes, standard_error, tether
-from nica_mne.core.models.segments import separate_by_variance, variance_floor
+from nica_mne.core.models.segments import separate_by_variance
+from nica_mne.core.models.state_search import (
+    Part,
+    best_start,
+    filters_given,
+    hedged_gains,
+    mean_agreement,
+    step_for,
+)
 from nica_mne.core.stretches import (
     Stretches,
     autocorrelation,
-    from_lengths,
     hold_out_spans,
-    indices,
     inside,
     lengths,
     spread,
@@ -36,31 +39,7 @@ from nica_mne.core.stretches import (
 MOST_STATES, MOST_AUTO_STATES = 64, 16
 _SAMPLES_PER_STATE = 5
 _FITTED_SAMPLES, _FITTED_VALUES = 200_000, 2**21
-_LEAST_WINDOWS, _WINDOW_VALUES = 200, 2**21
-_ALTERNATIONS, _SETTLED = 4, 0.97
-_HEDGES = (0.001, 0.03, 0.2, 0.5, 0.9)
-
-
-class _Part(NamedTuple):
-    """Some of the samples, their stretches in the data, and each one's weight as evidence."""
-
-    samples: np.ndarray
-    bounds: np.ndarray
-    weight: float
-
-    @classmethod
-    def of(cls, bounds: np.ndarray, most: int, weight: float) -> "_Part":
-        if lengths(bounds).sum() > most:
-            bounds = tile(bounds, int(min(2000, np.median(lengths(bounds)))))
-            bounds = spread(bounds, int(most / lengths(bounds).mean()))
-        return cls(indices(bounds), bounds, weight)
-
-    def steps(self, sources: np.ndarray, size: int = 1) -> Steps:
-        return Steps.of(sources, self.bounds, size, self.weight)
-
-    def taken_out(self) -> "_Part":
-        """Give the same part, for data that hold its samples alone."""
-        return _Part(np.arange(len(self.samples)), from_lengths(lengths(self.bounds)), self.weight)
+_LEAST_WINDOWS, _WINDOW_VALUES = 128, 2**21
 
 
 class Overlap(NamedTuple):
@@ -72,15 +51,6 @@ class Overlap(NamedTuple):
     """The frames that are taken as being in one state while the fit is rough."""
     null: np.ndarray | None = None
     """The frames of phase-randomised signals, where randomising the frames is not the same."""
-
-
-class _Start(NamedTuple):
-    """Where one start of the linear form ended."""
-
-    merit: float
-    filters: np.ndarray
-    counts: Counts
-    states: np.ndarray
 
 
 class HiddenStates(SourceModel):
@@ -109,8 +79,8 @@ class HiddenStates(SourceModel):
         weight, self.step = overlap[:2] if overlap else (1.0, self.step)
         train, test = hold_out_spans(stretches.bounds, self.gap, 3 * self.step)
         most = min(_FITTED_SAMPLES, max(_FITTED_VALUES // n_components, len(stretches.data) // 3))
-        self.train, self.test = _Part.of(train, most, weight), _Part.of(test, most, weight)
-        self.all = _Part.of(stretches.bounds, 2 * _FITTED_SAMPLES, weight)
+        self.train, self.test = Part.of(train, most, weight), Part.of(test, most, weight)
+        self.all = Part.of(stretches.bounds, 2 * _FITTED_SAMPLES, weight)
         self._windows = tile(train, int(min(5 * self.step, np.median(lengths(train)))))
         # The training part's states under the latest real sources, as a start for the next.
         self.known: Posterior | None = None
@@ -131,16 +101,19 @@ class HiddenStates(SourceModel):
         x, sources = data[part.samples], data @ filters.T.astype(np.float32)
         self.n_states = self.n_states or self._choose_n_states(sources, rng)
         if self.known is None:
-            best = self._best_start(sources[self.train.samples], rng)
+            size = step_for(len(self.train.samples), self.n_states, self.step)
+            first = self.train.steps(sources, size)
+            seeds = [
+                seed_states(first, self.n_states, self.emissions, rng) for _ in range(self.n_starts)
+            ]
+            best, self.agreement = best_start(sources[self.train.samples], first, seeds, self.gap)
             counts, filters = best.counts, best.filters @ filters
             sources = sources @ best.filters.T.astype(np.float32)
         else:
-            counts = self.fit_states(self.train.steps(sources), self.known, None if final else rng)[
-                0
-            ]
+            counts = self.fit_states(self.train.steps(sources), self.known, None)[0]
         posterior = counts.chain().infer(part.steps(sources))
         for _ in range(3 if final or self.emissions == "both" else 2):
-            filters = self._filters_given(x, posterior.states, filters)
+            filters = filters_given(x, posterior.states, filters, self.emissions, self.gap)
             steps = part.taken_out().steps(x @ filters.T.astype(np.float32))
             posterior = self.fit_states(steps, posterior, None, rounds=3)[1]
         if not final:
@@ -160,7 +133,7 @@ class HiddenStates(SourceModel):
         ``rng``, fresh ones. By likelihood, states that only model the samples' shape would win.
         """
         n_states = self.n_states or min(MOST_AUTO_STATES // 2, len(steps.moments))
-        coarse = self._coarse(steps, n_states)
+        coarse = steps.pooled(step_for(len(steps.moments), n_states, self.step))
         options = [] if known is None else [Counts.of(steps, known, self.emissions)]
         starts = (
             options
@@ -169,7 +142,7 @@ class HiddenStates(SourceModel):
         )
         options = options + [expect_maximise(coarse, counts, rounds)[0] for counts in starts]
         fits = (expect_maximise(steps, counts, 1) for counts in options)
-        return max(fits, key=lambda fit: _hedged(fit[1]).mean())
+        return max(fits, key=lambda fit: hedged_gains(fit[1]).mean())
 
     def final_chain(self, sources: np.ndarray, linear: bool, rng: np.random.Generator) -> Chain:
         """Fit the chain to all of the data, sample by sample.
@@ -181,10 +154,10 @@ class HiddenStates(SourceModel):
         if not linear:
             fits = [self.fit_states(steps, None, rng, rounds=20) for _ in range(self.n_starts)]
             counts, posterior = max(
-                [*fits, (counts, posterior)], key=lambda x: _hedged(x[1]).mean()
+                [*fits, (counts, posterior)], key=lambda x: hedged_gains(x[1]).mean()
             )
             others = [other.states for _, other in fits if other is not posterior]
-            self._compare(posterior.states, others)
+            self.agreement = mean_agreement(posterior.states, others)
         return expect_maximise(self.all.steps(sources), counts, 30)[0].chain()
 
     def draw(self, rng: np.random.Generator, size: int, held_out: bool = False) -> np.ndarray:
@@ -196,7 +169,7 @@ class HiddenStates(SourceModel):
 
     def gains(self, sources: np.ndarray) -> np.ndarray:
         counts = self.fit_states(self.train.steps(sources), self.known, np.random.default_rng(0))[0]
-        return self._held_out_gains(counts, sources)
+        return hedged_gains(counts.chain().infer(self._held_out(sources), causal=True))
 
     def surrogate(self, sources: np.ndarray, rng: np.random.Generator) -> np.ndarray:
         if self.overlap is None or self.overlap.null is None:
@@ -210,7 +183,7 @@ class HiddenStates(SourceModel):
         gains = []
         for x in (sources, self.surrogate(sources, rng)):
             chain = self.fit_states(self.all.steps(x), None, rng)[0].chain()
-            gains.append(_hedged(chain.infer(self.all.steps(x, self.step), causal=True)))
+            gains.append(hedged_gains(chain.infer(self.all.steps(x, self.step), causal=True)))
         noise = np.hypot(*map(standard_error, gains))
         return bool(gains[0].mean() > gains[1].mean() + CLEARLY * noise)
 
@@ -222,89 +195,34 @@ class HiddenStates(SourceModel):
             f"{n_components + 1} states, and there are {self.n_states}"
         )
 
-    def _held_out_gains(self, counts: Counts, sources: np.ndarray) -> np.ndarray:
+    def _held_out(self, sources: np.ndarray) -> Steps:
         # Frames that overlap predict each other whatever the states are, so they go in steps.
-        steps = self.test.steps(sources, self.step if self.overlap else 1)
-        return _hedged(counts.chain().infer(steps, causal=True))
-
-    def _coarse(self, steps: Steps, n_states: int) -> Steps:
-        return steps.pooled(self._step_for(len(steps.moments), n_states))
-
-    def _step_for(self, n_samples: int, n_states: int) -> int:
-        return int(np.clip(n_samples // (8 * n_states), 1, self.step))
-
-    def _best_start(self, x: np.ndarray, rng: np.random.Generator) -> _Start:
-        """Fit states and a square demixer to the training samples ``x``, from several starts.
-
-        Their consensus is one more start: each errs in its own way, and the mean less than any.
-        """
-        assert self.n_states is not None
-        part, eye = self.train.taken_out(), np.eye(x.shape[1])
-        size = self._step_for(len(x), self.n_states)
-        first = part.steps(x, size)
-
-        def alternate(counts: Counts) -> _Start:
-            filters, (counts, posterior) = eye, expect_maximise(first, counts, 10)
-            if self.emissions == "both":
-                # Under a curved mixing, the likeliest states split one cluster and join two others.
-                return _Start(_hedged(posterior).mean(), filters, counts, posterior.states)
-            for _ in range(_ALTERNATIONS):
-                filters = self._filters_given(x, first.by_sample(posterior.states), filters)
-                steps = part.steps(x @ filters.T.astype(np.float32), size)
-                counts = Counts.of(steps, posterior, self.emissions)
-                counts, posterior = expect_maximise(steps, counts, 6)
-            likelihood = posterior.log_predictive.sum() / len(x) / part.weight
-            return _Start(
-                likelihood + np.linalg.slogdet(filters)[1], filters, counts, posterior.states
-            )
-
-        starts = [
-            alternate(seed_states(first, self.n_states, self.emissions, rng))
-            for _ in range(self.n_starts)
-        ]
-        best = max(starts, key=lambda start: start.merit)
-        self._compare(best.states, [start.states for start in starts if start is not best])
-        if (self.agreement or 1) < _SETTLED:
-            states = consensus([start.states for start in starts], best.states)
-            joint = alternate(replace(best.counts, moments=states.T @ first.moments))
-            best = max(best, joint, key=lambda start: start.merit)
-        return best
-
-    def _compare(self, kept: np.ndarray, others: list[np.ndarray]) -> None:
-        shares = [agreement(kept, other) for other in others]
-        self.agreement = float(np.mean(shares)) if shares else None
+        return self.test.steps(sources, self.step if self.overlap else 1)
 
     def _choose_n_states(self, sources: np.ndarray, rng: np.random.Generator) -> int:
-        """Take the fewest states whose held-out gain is within noise of the best."""
-        least = 2 if self.overlap else least_regimes(sources.shape[1])
-        most = max(least, min(MOST_AUTO_STATES, len(self.train.samples) // (25 * self.step)))
-        coarse, held_out = self._coarse(self.train.steps(sources), most), self.test.steps(sources)
-        counts, gains = seed_states(coarse, most, self.emissions, rng), {}
+        """Take the fewest states that held-out data cannot tell from the best number.
+
+        An embedding's frames always gain a little from more states, which follow a rhythm's
+        waxing and waning. There the fewest are taken that give most of the rise in likelihood.
+        """
+        least = 1 if self.overlap else least_regimes(sources.shape[1])
+        most = max(2, least, min(MOST_AUTO_STATES, len(self.train.samples) // (25 * self.step)))
+        coarse = self.train.steps(sources, step_for(len(self.train.samples), most, self.step))
+        held_out = self._held_out(sources)
+        counts, scores = seed_states(coarse, most, self.emissions, rng), {}
         for n_states in range(most, least - 1, -1):
             counts = counts if n_states == most else counts.merged(2 * coarse.size)
             counts = expect_maximise(coarse, counts, 8)[0]
-            gains[n_states] = _hedged(counts.chain().infer(held_out, causal=True))
-        best = max(gains.values(), key=np.mean)
-        return min(
+            posterior = counts.chain().infer(held_out, causal=True)
+            scores[n_states] = posterior.log_predictive if self.overlap else hedged_gains(posterior)
+        best = max(scores.values(), key=np.mean)
+        spare = 0.1 * (best - scores[1]).mean() if self.overlap else 0.01 * abs(best.mean())
+        enough = (
             n
-            for n, gain in gains.items()
-            if (best - gain).mean() <= max(standard_error(best - gain), 0.01 * abs(best.mean()))
+            for n, x in scores.items()
+            if (best - x).mean() <= max(standard_error(best - x), spare)
         )
-
-    def _filters_given(self, x: np.ndarray, states: np.ndarray, start: np.ndarray) -> np.ndarray:
-        """Maximise the expected likelihood over linear filters."""
-        covariances, sizes = [], states.sum(axis=0) + 1e-6
-        for weights in states.T:
-            # Leaving out unlikely samples makes this about one pass over the data in all.
-            rows, weights = x[weights > 0.01], weights[weights > 0.01].astype(np.float32)
-            total = weights.sum() + np.float32(1e-6)
-            if self.emissions != "variance":
-                rows = rows - weights @ rows / total
-            rows *= np.sqrt(weights / total)[:, None]
-            covariances.append(rows.T @ rows + 1e-6 * np.eye(x.shape[1]))
-        floor = variance_floor(x.shape[1], sizes.mean() / np.sqrt(self.gap))
-        overall = (x.T @ x).astype(np.float64) / len(x) + 1e-6 * np.eye(x.shape[1])
-        return diagonalise(np.array(covariances), sizes, start, floor, overall)
+        return max(2, min(enough))
 
 
 def plan_states(
@@ -355,16 +273,6 @@ def swings_briefly(stretches: Stretches) -> bool:
 
     oscillates = correlation.min(axis=0).mean() < -0.25
     return bool(oscillates or strongest(10) < min(0.25, strongest(1) / 2))
-
-
-def _hedged(posterior: Posterior) -> np.ndarray:
-    """Give how much better each sample is predicted with its past than without.
-
-    The prediction is mixed with the one that ignores the past, by the best of a few weights, so
-    that outliers cannot hide what the chain does explain.
-    """
-    ratios = np.exp(posterior.gains)
-    return max((np.log(hedge + (1 - hedge) * ratios) for hedge in _HEDGES), key=np.mean)
 
 
 class _Expected(Head):
