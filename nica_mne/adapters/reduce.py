@@ -228,7 +228,8 @@ def reduce(
         filled += len(chunk)
     sizes = [lengths(np.concatenate(found.good)) for found, _ in people]
     owners = np.repeat(np.arange(len(sizes)), [len(own) for own in sizes])
-    return Stretches(data, from_lengths(np.concatenate(sizes)), owners, sfreq)
+    runs = np.repeat(np.arange(len(jobs)), [len(own) for found, _ in people for own in found.good])
+    return Stretches(data, from_lengths(np.concatenate(sizes)), owners, sfreq, runs)
 
 
 def _allocate(shape: tuple[int, int]) -> np.ndarray:

@@ -25,12 +25,15 @@ class Stretches:
         The person whom each stretch comes from, numbered in order from 0.
     sfreq : float | None
         The sampling rate, where it is known.
+    recordings : ndarray, shape (n_stretches,) | None
+        The recording that each stretch comes from, numbered in order, where that is known.
     """
 
     data: np.ndarray
     bounds: np.ndarray
     people: np.ndarray
     sfreq: float | None = None
+    recordings: np.ndarray | None = None
 
     def with_data(self, data: np.ndarray) -> "Stretches":
         """Give other values on the same time base."""
@@ -40,7 +43,7 @@ class Stretches:
         """Give one person's part."""
         own = self.bounds[self.people == person]
         data = self.data[own[0, 0] : own[-1, 1]]
-        return replace(self, data=data, bounds=own - own[0, 0], people=np.zeros(len(own), int))
+        return Stretches(data, own - own[0, 0], np.zeros(len(own), int), self.sfreq)
 
     def people_at(self, index: np.ndarray) -> np.ndarray:
         """Give the person whom each of these samples comes from."""

@@ -1,6 +1,6 @@
 """From white data to white frames, and from components back to patterns at the channels."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -42,7 +42,7 @@ def embed(plan: Plan, white: Stretches, least: int) -> tuple[Embedded, Stretches
     weights = plan.settled.reduce(plan, signals, means, least)
     fitted = FittedEmbedding(plan.features, weights, np.empty(0, int))
     data, bounds = fitted.frames(signals.data, signals.bounds, 0 * means[0])
-    frames = Stretches(data, bounds, signals.people, rate_of(plan.features, white.sfreq))
+    frames = replace(signals, data=data, bounds=bounds, sfreq=rate_of(plan.features, white.sfreq))
     for person in people:
         frames.of_person(person).data[:] -= means[person] @ weights
     # A triangular whitener keeps the leading dimensions in their order.
@@ -57,8 +57,9 @@ def signals_of(white: Stretches, filters: np.ndarray, features: Features) -> Str
     long = lengths(white.bounds) > features.offsets[-1]
     data = white.data @ filters.T.astype(np.float32)
     data = data if long.all() else data[indices(white.bounds[long])]
+    runs = None if white.recordings is None else white.recordings[long]
     return Stretches(
-        data, from_lengths(lengths(white.bounds[long])), white.people[long], white.sfreq
+        data, from_lengths(lengths(white.bounds[long])), white.people[long], white.sfreq, runs
     )
 
 

@@ -37,6 +37,7 @@ def decimated(stretches: Stretches, factor: int, how: Decimation) -> Stretches:
         from_lengths(np.array([len(x) for x in parts])),
         stretches.people,
         stretches.sfreq and stretches.sfreq / factor,
+        stretches.recordings,
     )
 
 
