@@ -40,9 +40,8 @@ def read_ica_parts(ica: Any) -> tuple[Decomposition, np.ndarray]:
         active = [proj for proj in ica.info["projs"] if proj["active"]]
         whitener = projection_matrix(ica.info, active) / whitener
     else:
-        # The whitener of a noise covariance holds the projectors, and mixes volts and tesla.
-        sizes = np.linalg.norm(whitener, axis=0)
-        back = np.linalg.pinv(whitener / sizes, 1e-10) / sizes[:, None]
+        # The whitener of a noise covariance holds the projectors. Its scales span volts and tesla.
+        back = np.linalg.pinv(whitener, 1e-14)
     filters = ica.unmixing_matrix_ @ ica.pca_components_[: ica.n_components_] @ whitener
     mean = np.zeros(len(back)) if ica.pca_mean_ is None else back @ ica.pca_mean_
     axes = back @ ica.pca_components_.T

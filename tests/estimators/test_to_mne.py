@@ -140,7 +140,7 @@ def test_what_is_no_matrix_is_refused():
 
 @pytest.mark.parametrize("kind", ["plain", "low rank", "pending", "applied", "noise covariance"])
 def test_from_mne(kind, tmp_path):
-    raw = prepared("low rank" if kind == "noise covariance" else kind)
+    raw = prepared("applied" if kind == "noise covariance" else kind)
     noise = mne.make_ad_hoc_cov(raw.info) if kind == "noise covariance" else None
     ica = ICA(5, method="infomax", noise_cov=noise, max_iter=5, random_state=0).fit(raw)
     ica.exclude = [4]
