@@ -69,14 +69,8 @@ def component_maps(unmixing: Unmixing, inst: Any = None) -> Maps:
     magnitudes = np.mean([person.magnitudes for person in people], axis=0) >= 0.5
     maps = [
         np.where(magnitudes, person.summary.amplitudes, own) if person.summary else own
-        for person, own in zip(people, patterns, strict=True)
+        for person, own in zip(people, map(unmixing.as_in_group, people, patterns), strict=True)
     ]
-    if len(people) > 1:
-        # A power map has no sign.
-        maps = [
-            np.where(magnitudes, own, person.sensors.as_in_group(own))
-            for person, own in zip(people, maps, strict=True)
-        ]
     positions = flat_positions(info_of(inst), names)
     if not np.isfinite(positions).any():
         positions = mean([person.positions for person in people])

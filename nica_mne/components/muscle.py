@@ -15,6 +15,7 @@ from nica_mne.unmixing.unmixing import Unmixing
 
 # For each criterion, the value that scores a half and the width of the step around it.
 _SLOPE, _FOCUS, _EDGE = (-0.5, 0.25), (0.5, 0.1), (0.55, 0.1)
+_ABOVE_DRIFT, _SLOW_EXCESS = 2.0, (10.0, 2.0)  # In Hz, and in dB.
 # With fewer channels, a map has neither a focus nor an edge.
 _LEAST_CHANNELS = 16
 
@@ -33,7 +34,7 @@ def find_muscle(
     """
     unmixing.check_way_back()
     check_positive("threshold", threshold)
-    criteria = [_step(_slopes(unmixing, recording, span, band), _SLOPE)]
+    criteria = [_spectrum_criterion(unmixing, recording, span, band)]
     criteria += _map_criteria(component_maps(unmixing, recording.info))
     scores = np.prod(criteria, axis=0) ** (1 / len(criteria))
     # No map makes up for the spectrum of a brain source or of an eye.
@@ -41,10 +42,10 @@ def find_muscle(
     return [int(k) for k in np.argsort(-scores) if scores[k] > threshold], scores
 
 
-def _slopes(
+def _spectrum_criterion(
     unmixing: Unmixing, recording: Recording, span: tuple[Any, Any], band: tuple[float, float]
 ) -> np.ndarray:
-    """Give the slope of each source's log power against log frequency, where the filter passes."""
+    """Score the slope of each source's log power against log frequency, where the filter passes."""
     if (sfreq := unmixing.rate(recording)) is None:
         raise ValueError("Muscle is known by its spectrum: fit with sfreq=, the sampling rate.")
     part = sample_span(recording, sfreq, *span)
@@ -61,7 +62,13 @@ def _slopes(
             f"The data hold too few frequencies between l_freq={band[0]} and h_freq={band[1]} Hz "
             "to tell muscle by its spectrum. Use longer or less filtered data."
         )
-    return np.polyfit(np.log(frequencies[inside]), np.log(power[inside] + 1e-300), 1)[0]
+    decibels = 10 * np.log10(power + 1e-300)
+    score = _step(np.polyfit(10 * np.log10(frequencies[inside]), decibels[inside], 1)[0], _SLOPE)
+    if not (slow := (frequencies >= _ABOVE_DRIFT) & (frequencies < low)).any():
+        return score
+    # Within the band a blink may hold nothing but flat noise. It is known by its power below.
+    excess = decibels[slow].mean(axis=0) - decibels[inside].mean(axis=0)
+    return np.minimum(score, 1 - _step(excess, _SLOW_EXCESS))
 
 
 def _map_criteria(maps: Maps) -> list[np.ndarray]:

@@ -50,6 +50,8 @@ class SourceSpace:
         """Add someone's maps, by regression of all vertices on their sources, if need be."""
         if sum(map(len, self.vertices)) <= MOST_VERTICES:
             return self
+        if unmixing.embedding is not None:
+            return replace(self, maps=[*self.maps, np.empty(0)])
         vertices = np.concatenate(self.vertices)
         if not all(
             r.estimate is not None and np.array_equal(np.concatenate(r.estimate.vertices), vertices)
@@ -72,6 +74,11 @@ class SourceSpace:
         """Give the mean map of these people, who are those of ``unmixing``."""
         if not self.maps:
             values = _rows(unmixing, vertex_names(self.kind, self.vertices))
+        elif unmixing.embedding is not None:
+            raise ValueError(
+                f"With an embedding, maps are known on {MOST_VERTICES} vertices at most. Take "
+                "those from get_components, or fit on parcels."
+            )
         else:
             maps = [self.maps[i] for i in people]
             if unmixing.people[0].sensors.signs is not None:

@@ -215,7 +215,7 @@ def _sensor_picks(model: BaseICA, validation: Validation) -> Any:
     return (
         names
         if names and validation.trials.recordings[0].inst is not None and model.subjects_ is None
-        else model.picks
+        else model.picks_
     )
 
 

@@ -28,7 +28,8 @@ def unfitted_baseline(name: str, model: BaseICA) -> BaseICA | None:
     """Make a baseline of the same size as ``model``; None where it has no such counterpart."""
     shared: dict[str, Any] = {
         "n_components": model.n_components_,
-        "picks": model.picks,
+        "picks": model.picks_,
+        "align_signs": model.align_signs,
         "sfreq": model.sfreq,
         "max_samples": model.max_samples,
         "random_state": 0,
@@ -40,7 +41,7 @@ def unfitted_baseline(name: str, model: BaseICA) -> BaseICA | None:
         return None
     if name == "linear form":
         own = {**model.get_params(deep=False), "n_layers": 1, "verbose": "warning"}
-        return type(model)(**own)
+        return type(model)(**own | {"picks": model.picks_})
     return UntrainedNetwork(**shared)
 
 

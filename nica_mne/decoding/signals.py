@@ -15,6 +15,7 @@ from nica_mne.adapters.export import to_array
 from nica_mne.adapters.group import shared_channels
 from nica_mne.adapters.recordings import Recording
 from nica_mne.adapters.reduce import Survey, survey_people
+from nica_mne.adapters.signs import align_people
 from nica_mne.core.label_leaks import as_marks
 from nica_mne.decoding.trials import Trials
 from nica_mne.estimators.base import BaseICA
@@ -103,6 +104,8 @@ def sensor_signals(trials: Trials, picks: Any, n_jobs: int | None, cleaner: Base
     for recording, subject in zip(trials.recordings, subjects, strict=True):
         people[subject].append(recording)
     found = survey_people(list(people.values()), picks, True, n_jobs)
+    if len(found) > 1 and cleaner.couplings_ is not None:
+        found = align_people(found, shared_channels(found))[0]
     surveys = dict(zip(people, found, strict=True))
     read = partial(_read_sensors, shared_channels(found) if len(found) > 1 else None, cleaner)
     own = [surveys[subject] for subject in subjects]

@@ -508,6 +508,12 @@ class BaseICA(TransformerMixin, BaseEstimator, auto_wrap_output_keys=None):  # t
         return list(self.unmixing_.channels)
 
     @property
+    def picks_(self) -> Any:
+        """The ``picks`` that were given to `fit` or, without any, the estimator's own."""
+        own = self._fitted_state()["selection_"].picks
+        return self.picks if own is None else own
+
+    @property
     def ch_names(self) -> list[str] | None:
         """As in MNE's ICA: ``ch_names_``, and None before a fit."""
         return self.ch_names_ if self.__sklearn_is_fitted__() else None
@@ -538,7 +544,7 @@ class BaseICA(TransformerMixin, BaseEstimator, auto_wrap_output_keys=None):  # t
         In a group it is the mean over people.
         """
         people, channels = self.unmixing_.people, self.ch_names_
-        patterns = [p.among(p.sensors.as_in_group(p.patterns), channels) for p in people]
+        patterns = [p.among(self.unmixing_.as_in_group(p, p.patterns), channels) for p in people]
         return np.nanmean(patterns, axis=0)
 
     @property

@@ -47,7 +47,7 @@ def recordings_for(
             inputs,
             steps,
             folder,
-            picks=model.picks,
+            picks=model.picks_,
             label_column=label_column,
             known_bads=_known_bads(model, inputs),
         )

@@ -81,7 +81,7 @@ def mean_patterns(unmixing: Unmixing, per_unit: bool = False) -> np.ndarray:
     for person in people:
         assert person.embedded is not None
         patterns = person.embedded.patterns / (person.variances if per_unit else 1)
-        spread.append([person.among(own, names) for own in patterns])
+        spread.append([person.among(unmixing.as_in_group(person, own), names) for own in patterns])
     return np.ma.masked_invalid(spread).mean(axis=0).filled(np.nan)
 
 

@@ -14,6 +14,7 @@ from nica_mne.core.networks.demixers import Network
 from nica_mne.core.records import record
 from nica_mne.core.stretches import Stretches, from_lengths, indices, lengths
 from nica_mne.core.threads import one_thread
+from nica_mne.embeddings.band_power import LogPower
 from nica_mne.embeddings.fitting import n_features, rate_of
 from nica_mne.embeddings.frames import FittedEmbedding
 from nica_mne.unmixing.person import Person
@@ -88,6 +89,12 @@ class Unmixing:
         if subject not in self.subjects:
             raise self._unknown(subject)
         return replace(self, subjects=[subject], people=[self.people[self.subjects.index(subject)]])
+
+    def as_in_group(self, person: Person, patterns: np.ndarray) -> np.ndarray:
+        """Give someone's patterns the signs in which people are averaged. Power has no sign."""
+        of_power = self.embedding is not None and isinstance(self.embedding.features, LogPower)
+        alone = len(self.people) == 1
+        return patterns if of_power or alone else person.sensors.as_in_group(patterns)
 
     def rate(self, recording: Recording) -> float | None:
         """Give a recording's sampling rate in Hz; an array has that of the fit."""

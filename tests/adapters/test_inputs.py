@@ -360,14 +360,14 @@ def test_unloaded_data_give_the_same_and_stay_as_they_were(name, raw, tmp_path):
 
 def test_long_files_are_read_in_chunks(tmp_path, monkeypatch):
     monkeypatch.setattr(recordings, "_CHUNK_VALUES", 2**15)
-    make_raw(("eeg",) * 32, 100_000).save(tmp_path / "a_raw.fif")
+    make_raw(("eeg",) * 32, 300_000).save(tmp_path / "a_raw.fif")
     lazy = mne.io.read_raw_fif(tmp_path / "a_raw.fif")
     model = nica.LinearICA(n_components=2, method="pca")
     tracemalloc.start()
     model.fit(lazy)
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
-    assert peak < 0.8 * 32 * 100_000 * 8
+    assert peak < 0.8 * 32 * 300_000 * 8
 
 
 def test_the_same_seed_and_no_global_traces(name, raw):

@@ -41,6 +41,12 @@ def test_only_the_muscle_is_marked(h_freq):
     assert model.find_bads_muscle(raw, 0.5, 2.0, 20.0)[0] == found
 
 
+def test_a_blink_whose_spectrum_ends_in_flat_noise_is_no_muscle():
+    rest = nica.datasets.simulate_meg_study(rest_duration=40, n_trials=1, random_state=0).rest
+    model = nica.LinearICA(15, picks="grad", method="nonstationary", random_state=0).fit(rest)
+    assert model.find_bads_muscle(rest)[1][model.find_bads_eog(rest)[0][0]] < 0.1
+
+
 def test_without_positions_the_spectrum_decides():
     raw, sources = tense()
     x = raw.get_data().T

@@ -186,3 +186,38 @@ def test_a_dipole_fitted_to_an_evoked_map_lies_at_its_source():
     sphere = mne.make_sphere_model((0, 0, 0.04), None)
     dipole, _ = mne.fit_dipole(maps, mne.make_ad_hoc_cov(maps.info), sphere)
     assert np.linalg.norm(dipole.pos[0] - [0.005, 0.045, 0.08]) < 0.015
+
+
+@pytest.mark.parametrize("embedding", [None, nica.Delays(0.04), nica.BandPower(1.0)])
+def test_a_groups_maps_do_not_depend_on_the_others_signs(embedding):
+    _, data, signs, _ = group(3, 8)
+    signs[0], maps = 1, []
+    for flips in (1, signs):
+        # Squares are skewed, which settles whether all of a person's signs are flipped.
+        skewed = flips * (np.array(data) + 2e8 * np.array(data) ** 2)
+        raws = [nica.source_recording(x, NAMES[:8], sfreq=SFREQ) for x in skewed]
+        model = nica.PCL(2, embedding=embedding, n_layers=1, random_state=0)
+        maps.append(
+            np.hstack([model.fit(raws, subjects=range(3)).patterns_, model.get_components()])
+        )
+    np.testing.assert_allclose(*maps, atol=0.1 * np.abs(maps[0]).max())
+
+
+def test_the_baselines_of_a_comparison_take_the_fits_channels_and_align_signs():
+    _, data, signs, _ = group(3)
+    rng, trials = np.random.default_rng(1), []
+    for x, flips in zip(data, signs, strict=True):
+        raw = nica.source_recording(x + 2e8 * x**2, NAMES, sfreq=SFREQ)
+        epochs = make_epochs(raw)
+        wave = (
+            (epochs.events[:, 2:, None] == 1)
+            * np.hanning(100)
+            * np.linspace(1, 2, N_PARCELS)[:, None]
+        )
+        values = flips * (epochs.get_data() + 2e-9 * wave + 1e-10 * rng.normal(size=wave.shape))
+        trials.append(mne.EpochsArray(values, mne.create_info(NAMES, SFREQ, "misc"), epochs.events))
+    model = nica.LinearICA(method="pca").fit(trials, subjects=range(3), picks="misc")
+    result = nica.compare(
+        model, trials, subjects=range(3), baselines=["sensors"], features="waveform", n_permutations=0
+    )
+    assert result["sensors"].score > 0.9
