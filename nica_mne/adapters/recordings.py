@@ -36,11 +36,14 @@ class Recording:
         What ``inst`` was made from.
     align_signs : bool | "auto"
         As the estimator's argument, in the views that a fit reads.
+    in_group : bool
+        False in the views of a fit without subjects, which has nobody to align.
     """
 
     wanted: np.ndarray | None = None
     estimate: Any = None
     align_signs: bool | str = "auto"
+    in_group = True
 
     def __init__(self, source: Any) -> None:
         if isinstance(source, ESTIMATES):

@@ -17,6 +17,7 @@ from nica_mne.core.whitening import matrix_power
 _LAGS, _N_WEIGHTINGS, _RIDGE = (1, 3, 9, 27), 8, 0.1
 # More channels than this overlap so much that their correlations are enough.
 _MOST_CHANNELS = 300
+_ALIKE = 0.8
 _N_BLOCKS, _CLEAR = 20, 3
 
 
@@ -81,6 +82,15 @@ def match_signs(own: Couplings, others: Couplings, free: np.ndarray) -> np.ndarr
     if abs(votes.mean()) > _CLEAR * votes.std() / np.sqrt(len(votes) - 1):
         return signs * np.sign(votes.mean())
     return signs if signs.sum() + signs[0] / 2 > 0 else -signs
+
+
+def differ_by_signs(a: Couplings, b: Couplings, free: np.ndarray) -> bool:
+    """Tell whether two sets of couplings are clearly the same but for some channels' signs."""
+    apart = ~np.eye(len(free), dtype=bool)
+    flipped = a.flipped(match_signs(a, b, free))
+    before, after, other = (x.pairs[:, apart].ravel().astype(float) for x in (a, flipped, b))
+    size = np.linalg.norm(before) * np.linalg.norm(other)
+    return bool(after @ other > _ALIKE * size and before @ other < _ALIKE * (after @ other))
 
 
 def align(people: Sequence[Couplings], free: np.ndarray) -> tuple[list[np.ndarray], Couplings]:

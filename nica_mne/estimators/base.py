@@ -73,6 +73,7 @@ class BaseICA(TransformerMixin, BaseEstimator, auto_wrap_output_keys=None):  # t
         # The dataclass must not see these, or they would become arguments.
         _unmixing: Unmixing = field(init=False)
         _exclude: list[int] = field(init=False)
+        source_space_: SourceSpace | None = field(init=False)
         # By subject, the first recording's info. It can identify a person, and is never saved.
         _infos: dict[Any, mne.Info | None] = field(init=False)
 
@@ -653,7 +654,7 @@ class BaseICA(TransformerMixin, BaseEstimator, auto_wrap_output_keys=None):  # t
         if estimates := [view.estimate for view in views if view.estimate is not None]:
             check_estimates(estimates)
         for view in views:
-            view.align_signs = self.align_signs if in_group else False
+            view.align_signs, view.in_group = self.align_signs, in_group
         return fresh, views
 
     def _fit_copy(
@@ -693,7 +694,7 @@ class BaseICA(TransformerMixin, BaseEstimator, auto_wrap_output_keys=None):  # t
         self.notes_: list[str] = []
         self.labels_: dict[str, list[int]] = {}
         self.couplings_: Couplings | None = None
-        self.source_space_: SourceSpace | None = None
+        self.source_space_ = None
         self.preparation_: dict[str, Any] | None = None
         self.interrupted_, self._exclude = False, []
 

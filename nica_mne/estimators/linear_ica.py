@@ -124,7 +124,7 @@ def from_mne(ica: Any) -> LinearICA:
     >>> import mne
     >>> import nica_mne as nica
     >>> study = nica.datasets.simulate_meg_study(rest_duration=30, n_trials=5, random_state=0)
-    >>> ica = mne.preprocessing.ICA(8, method="picard", random_state=0).fit(study.rest)
+    >>> ica = mne.preprocessing.ICA(8, method="picard", rng=0).fit(study.rest, verbose=False)
     >>> nica.from_mne(ica).n_components_
     8
     """

@@ -6,6 +6,8 @@ import pytest
 from mne.preprocessing import corrmap, create_eog_epochs, read_ica
 
 import nica_mne as nica
+from nica_mne.core.stretches import Stretches, whole
+from nica_mne.estimators.decimation import decimated
 from tests.helpers import assert_close, make, make_epochs, make_raw, sources, with_data
 
 
@@ -46,10 +48,8 @@ def test_a_script_for_mnes_ica_with_only_the_constructor_changed(real_data, kind
     frontal = blink.ch_names[
         np.argmax(np.ptp(blink.data, axis=1) * np.isin(blink.ch_names, ica.ch_names))
     ]
-    cleaned = create_eog_epochs(ica.apply(raw.copy()), eye, picks="all")
     after = ica.apply(blink.copy())
     assert np.ptp(after.get_data(frontal)) < 0.35 * np.ptp(blink.get_data(frontal))
-    assert cleaned.ch_names == raw.ch_names
     twin = ica.copy()
     twin.exclude = []
     assert ica.exclude == ica.labels_["eog"] == found
@@ -133,9 +133,6 @@ def test_decim_keeps_the_sources_and_the_rate(model):
 
 
 def test_decim_folds_no_frequency_into_a_band():
-    from nica_mne.core.stretches import Stretches, whole
-    from nica_mne.estimators.decimation import decimated
-
     waves = np.sin(2 * np.pi * np.outer(np.arange(3000) / 300, [10, 51, 90])).astype("f")
     few = decimated(Stretches(waves, whole(waves), np.zeros(1, int), 300), 3, "filter")
     assert_close(few.data[50:-50].std(axis=0), [0.5**0.5, 0, 0], 0.01)

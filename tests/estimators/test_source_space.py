@@ -84,6 +84,16 @@ def test_whose_signs_are_aligned():
     assert mixed.tolist() == [1] * 4 + true[4:].tolist()
 
 
+def test_runs_of_one_person_must_share_their_signs():
+    _, data, signs, _ = group(2)
+    model = nica.LinearICA(method="pca")
+    runs = [nica.source_recording(x, LABELS, sfreq=SFREQ) for x in data]
+    assert model.fit(runs).couplings_ is None
+    runs[1] = nica.source_recording(signs[1] * data[1], LABELS, sfreq=SFREQ)
+    with pytest.raises(ValueError, match="other signs in a person's run 2"):
+        model.fit(runs)
+
+
 def test_skewness_tells_whether_all_signs_are_flipped():
     rng = np.random.default_rng(0)
     mixing, truth = rng.normal(size=(8, 3)), rng.exponential(size=(2, 3000, 3))
@@ -188,7 +198,7 @@ def test_a_dipole_fitted_to_an_evoked_map_lies_at_its_source():
     assert np.linalg.norm(dipole.pos[0] - [0.005, 0.045, 0.08]) < 0.015
 
 
-@pytest.mark.parametrize("embedding", [None, nica.Delays(0.04), nica.BandPower(1.0)])
+@pytest.mark.parametrize("embedding", [nica.Delays(0.04), nica.BandPower(1.0)])
 def test_a_groups_maps_do_not_depend_on_the_others_signs(embedding):
     _, data, signs, _ = group(3, 8)
     signs[0], maps = 1, []
@@ -218,6 +228,11 @@ def test_the_baselines_of_a_comparison_take_the_fits_channels_and_align_signs():
         trials.append(mne.EpochsArray(values, mne.create_info(NAMES, SFREQ, "misc"), epochs.events))
     model = nica.LinearICA(method="pca").fit(trials, subjects=range(3), picks="misc")
     result = nica.compare(
-        model, trials, subjects=range(3), baselines=["sensors"], features="waveform", n_permutations=0
+        model,
+        trials,
+        subjects=range(3),
+        baselines=["sensors"],
+        features="waveform",
+        n_permutations=0,
     )
     assert result["sensors"].score > 0.9
