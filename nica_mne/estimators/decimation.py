@@ -32,12 +32,11 @@ def decimated(stretches: Stretches, factor: int, how: Decimation) -> Stretches:
         ]
     else:
         parts = [x[::factor] for x in parts]
-    return Stretches(
-        np.concatenate(parts, dtype=np.float32),
-        from_lengths(np.array([len(x) for x in parts])),
-        stretches.people,
-        stretches.sfreq and stretches.sfreq / factor,
-        stretches.recordings,
+    return replace(
+        stretches,
+        data=np.concatenate(parts, dtype=np.float32),
+        bounds=from_lengths(np.array([len(x) for x in parts])),
+        sfreq=stretches.sfreq and stretches.sfreq / factor,
     )
 
 
