@@ -5,12 +5,13 @@ import re
 import shutil
 from pathlib import Path
 
-from nica_mne.estimators.transformer import Transformer
 from sphinx import addnodes
 from sphinx_gallery.sorting import ExplicitOrder
 
 import nica_mne
-from nica_mne.estimators.registry import estimator_class, estimator_names
+from nica_mne.estimators.base import BaseICA
+from nica_mne.estimators.nonlinear import NonlinearICA
+from nica_mne.estimators.registry import estimator_names
 
 HERE = Path(__file__).parent
 if (real_data := HERE.parents[1] / "shared" / "data").is_dir():
@@ -55,19 +56,18 @@ sphinx_gallery_conf = {
 def _write_api() -> None:
     """List every public name, and the estimators' base classes, on the API page."""
     estimators = estimator_names()
-    hidden = set(estimator_class("LinearICA").__mro__[2:]) - {Transformer}
-    bases = {base for name in estimators for base in estimator_class(name).__mro__[1:]} - hidden
+    bases = {BaseICA, NonlinearICA}
     others = [name for name in nica_mne.__all__ if name not in [*estimators, "datasets"]]
     groups = {
         "Estimators": [f"nica_mne.{name}" for name in estimators],
         "What they share": sorted(f"{base.__module__}.{base.__name__}" for base in bases),
         "Functions": [f"nica_mne.{name}" for name in others if name[0].islower()],
-        "Results and warnings": [f"nica_mne.{name}" for name in others if name[0].isupper()],
+        "Other classes": [f"nica_mne.{name}" for name in others if name[0].isupper()],
         "Data sets": [f"nica_mne.datasets.{name}" for name in nica_mne.datasets.__all__],
     }
     page = (
-        "API\n===\n\nEvery estimator has the arguments and methods of `Transformer`, to give "
-        "sources, and those of `BaseICA`, to fit, look at components and remove them.\n"
+        "API\n===\n\nEvery estimator has the methods of `BaseICA`: to fit, give sources, look at "
+        "components and remove them.\n"
     )
     for title, names in groups.items():
         page += f"\n{title}\n{'-' * len(title)}\n\n"
