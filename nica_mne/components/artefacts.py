@@ -13,7 +13,13 @@ from nica_mne.adapters.export import to_array
 from nica_mne.adapters.recordings import Recording
 from nica_mne.components.selection import sample_span
 from nica_mne.core.arguments import check_option, check_positive
-from nica_mne.core.artefact_scores import correlations, ocular, outliers, phase_locking
+from nica_mne.core.artefact_scores import (
+    correlations,
+    evoked_share,
+    ocular,
+    outliers,
+    phase_locking,
+)
 from nica_mne.core.networks.lagged import Lagged
 from nica_mne.core.stretches import from_lengths, indices, lengths
 from nica_mne.unmixing.unmixing import Unmixing
@@ -23,6 +29,8 @@ Measure = Literal["zscore", "correlation"]
 _THRESHOLDS = {"zscore": 3.0, "correlation": 0.9}
 # Over n beats, noise locks by up to _BY_CHANCE / n.
 _LOCKED, _BY_CHANCE, _LEAST_BEATS = 0.3, 7, 10
+# A trace of the heartbeat is enough to lock. Beyond the best, a component needs this share of it.
+_HEART = 0.2
 # By default, an outlier under the first correlation is chance, and the best component over the
 # second is an artefact even if it is no outlier: among ten or fewer, none can be.
 _WEAK, _STRONG = 0.2, 0.6
@@ -162,9 +170,11 @@ def _mark_beats(trials: np.ndarray, threshold: Threshold) -> tuple[list[int], An
             f"There are {len(trials)} heartbeats, and method='ctps' needs {_LEAST_BEATS}. "
             "Check ch_name, or use method='correlation'."
         )
-    if threshold == "auto":
-        threshold = max(_LOCKED, _BY_CHANCE / len(trials))
-    return _mark([phase_locking(trials)], threshold, "correlation")
+    scores = phase_locking(trials)
+    if threshold != "auto":
+        return _mark([scores], threshold, "correlation")
+    mostly_heart = (evoked_share(trials) >= _HEART) | (scores == scores.max())
+    return _ranked([scores], [mostly_heart & (scores > max(_LOCKED, _BY_CHANCE / len(trials)))])
 
 
 def _mark(scores: list[np.ndarray], threshold: Threshold, measure: str) -> tuple[list[int], Any]:

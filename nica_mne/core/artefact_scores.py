@@ -13,7 +13,7 @@ _DEVIATIONS = 3
 # The least share of an ocular source's variance that outlasts the smoothing.
 _SLOW = 0.1
 # An ocular source follows the EOG's deflections this closely, and makes up this share of them.
-_FOLLOWS, _SHARE = 0.4, 0.08
+_FOLLOWS, _SHARE = 0.3, 0.06
 # Failing that, the best source needs the first correlation, and one that blinks the second.
 _STRONG, _WEAK = 0.6, 0.25
 
@@ -76,3 +76,11 @@ def phase_locking(trials: np.ndarray) -> np.ndarray:
         distances.append((np.ptp(gaps, axis=0) + 1 / n).max())
     squares = np.maximum(((n**0.5 + 0.155 + 0.24 / n**0.5) * np.array(distances)) ** 2, 0.75)
     return ((2 * squares - np.log(8 * squares - 2)) / (2 * n)).clip(0, 1)
+
+
+def evoked_share(trials: np.ndarray) -> np.ndarray:
+    """Give the share of each source's variance that repeats over (trials, sources, times)."""
+    n, centred = len(trials), trials - trials.mean(axis=2, keepdims=True)
+    share = centred.mean(axis=0).var(axis=1) / np.maximum(centred.var(axis=(0, 2)), 1e-300)
+    # Noise alone leaves 1 / n of its variance in the average.
+    return (n * share - 1) / (n - 1)

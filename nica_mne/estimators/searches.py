@@ -127,7 +127,8 @@ def find_bads_ecg(
     ch_name : str | None
         None takes the first good ECG channel or, without one, the mean of the MEG channels.
     threshold : float | "auto"
-        For "ctps", "auto" is 0.3, or more if there are under 24 beats. For "correlation" it
+        For "ctps", "auto" is 0.3, or more if there are under 24 beats; and beyond the best
+        component, a fifth of the variance must repeat with the beats. For "correlation" it
         is a z-score of 3 with a correlation of at least 0.2, or the best if it reaches 0.6.
     %(start_stop)s
     %(band)s

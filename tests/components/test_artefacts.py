@@ -61,3 +61,14 @@ def test_a_step_at_a_join_is_not_taken_for_the_eyes():
     found, scores = model.find_bads_eog(joined)
     assert found == [blink]
     np.testing.assert_allclose(scores, model.find_bads_eog(raw)[1], atol=0.03)
+
+
+def test_a_trace_of_the_heartbeat_does_not_mark_a_brain_component():
+    rng, beat = np.random.default_rng(0), np.exp(-(((np.arange(100) - 50) / 1.5) ** 2))
+    trials = rng.normal(size=(80, 3, 100)) + np.outer([30, 12, 2.5], beat)
+    info = mne.create_info(3, RATE, "eeg")
+    apart = mne.EpochsArray(rng.normal(size=trials.shape) * np.c_[[3, 2, 1]], info)
+    model = nica.LinearICA(method="pca").fit(apart)
+    found, scores = model.find_bads_ecg(mne.EpochsArray(trials, info), method="ctps")
+    assert scores.min() > 0.3
+    assert sorted(found) == [0, 1]
