@@ -38,5 +38,5 @@ if __name__ == "__main__":
     model.random_state_time_course_initialization(data, n_init=3, n_epochs=1, verbose=0)
     model.fit(data, verbose=0)
     seconds = time.process_time() - start
-    probabilities = np.reshape(model.get_alpha(data), (len(recordings), -1, n_states))
+    probabilities = np.reshape(model.get_gamma(data), (len(recordings), -1, n_states))
     np.savez(folder / "result.npz", paths=probabilities.argmax(axis=2), seconds=seconds)

@@ -28,7 +28,7 @@ _USUAL_SECONDS, _USUAL_SAMPLES, _LEAST_CYCLES = 2.0, 256, 16
 _SHORTEST, _LEAST_WINDOWS, _USUAL_WINDOWS = 8, 10, 30
 _USUAL_BANDS, _MOST_BANDS = 24, 256
 _LEAST_SIGNALS, _MOST_SIGNALS, _MOST_FEATURES = 8, 32, 2048
-_MEASURED = 2**15
+_MEASURED, _RIDGE = 2**15, 12
 DECIBELS = 10 / np.log(10)
 """In one unit of the natural logarithm of power."""
 
@@ -184,9 +184,8 @@ class BandPower(Embedding):
         if not paired:
             return leading_axes(covariance, max(least, MOST_OUTPUTS))
         # Without a ridge, the most persistent directions of a short recording are chance.
-        ridge = (
-            np.trace(covariance) / len(covariance) * min(2, 4 * len(covariance) / len(now) * lag)
-        )
+        independent = len(now) / lag if len(now) < _MEASURED else len(now)
+        ridge = _RIDGE * covariance.diagonal().mean() * np.sqrt(len(covariance) / independent)
         lagged = (now.T @ before + before.T @ now) / (2 * len(now))
         axes = linalg.eigh(lagged, covariance + (ridge + 1e-9) * np.eye(len(covariance)))[1]
         rank = leading_axes(covariance, max(least, min(MOST_OUTPUTS, len(now) // 20), 1)).shape[1]
