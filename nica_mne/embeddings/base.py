@@ -37,6 +37,8 @@ class Plan:
 class Embedding(BaseEstimator):
     """The arguments of an embedding. A fit leaves them as they are."""
 
+    aligns: ClassVar[bool] = False
+    """Whether each person of a group has their frames whitened, as their channels are."""
     usual_components: ClassVar[int] = MOST_OUTPUTS
     """The most components that a method takes by default."""
 

@@ -61,7 +61,8 @@ class Delays(Embedding):
     specific phase-coupling networks".
 
     A component is then a filter in space and time. There is one value for each sample. At the
-    edge of an epoch, a join or a BAD span, the signals are mirrored.
+    edge of an epoch, a join or a BAD span, the signals are mirrored. In a group, each person's
+    copies are whitened by their own covariance, or the states would tell people apart.
 
     Parameters
     ----------
@@ -87,6 +88,8 @@ class Delays(Embedding):
     """
 
     span: float | None = None
+
+    aligns = True
 
     def check_params(self) -> None:
         if self.span is not None:

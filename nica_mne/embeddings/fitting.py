@@ -6,10 +6,12 @@ import numpy as np
 
 from nica_mne.core.records import record
 from nica_mne.core.stretches import Stretches, from_lengths, indices, lengths, spread
+from nica_mne.core.whitening import matrix_power
 from nica_mne.embeddings.base import Plan, flattened
 from nica_mne.embeddings.frames import Features, FittedEmbedding, Frames, frames_apart
 
 _MEASURED_VALUES, _LEAST_MEASURED, _MOST_MEASURED = 2**25, 512, 2**14
+_SHRINKAGE = 0.02
 
 
 @dataclass(frozen=True)
@@ -49,7 +51,17 @@ def embed(plan: Plan, white: Stretches, least: int) -> tuple[Embedded, Stretches
     covariance = (data.T @ data).astype(float) / len(data)
     root = np.linalg.cholesky(covariance + 1e-7 * np.diag(covariance.diagonal()))
     whitener = np.linalg.inv(root).T
-    return Embedded(plan, weights @ whitener), frames.with_data(data @ whitener.astype(np.float32))
+    frames = frames.with_data(data @ whitener.astype(np.float32))
+    if plan.settled.aligns and len(people) > 1:
+        for own in (frames.of_person(person).data for person in people):
+            own[:] = own @ aligner_of(own).astype(np.float32)
+    return Embedded(plan, weights @ whitener), frames
+
+
+def aligner_of(frames: np.ndarray) -> np.ndarray:
+    """Give the symmetric whitener of one person's frames, which are white over the group."""
+    covariance = (frames.T @ frames).astype(float) / len(frames)
+    return matrix_power((1 - _SHRINKAGE) * covariance + _SHRINKAGE * np.eye(len(covariance)), -0.5)
 
 
 def signals_of(white: Stretches, filters: np.ndarray, features: Features) -> Stretches:
@@ -93,11 +105,14 @@ class EmbeddedPerson:
         The covariance of each source with each scaled channel's feature: a delay or a band.
     shares : ndarray, shape (n_channels, n_components)
         The share of the variance of a channel's features that a source explains.
+    aligner : ndarray, shape (n_dims, n_dims) | None
+        See `FittedEmbedding.filters`.
     """
 
     mean: np.ndarray
     patterns: np.ndarray
     shares: np.ndarray
+    aligner: np.ndarray | None = None
 
 
 def measure_patterns(

@@ -1,13 +1,13 @@
 """Windows of signals that never leave their stretch. A *frame* is what one window becomes."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import NamedTuple, Protocol
 
 import numpy as np
 
 from nica_mne.core.records import record
-from nica_mne.core.stretches import from_lengths, indices, lengths
+from nica_mne.core.stretches import Stretches, from_lengths, indices, lengths
 
 _CHUNK_VALUES = 2**20
 
@@ -37,6 +37,16 @@ class Features(Protocol):
 def frames_apart(features: Features) -> int:
     """Count the frames from one window to the first that shares no sample with it."""
     return -(-(int(features.offsets[-1]) + 1) // features.step)
+
+
+def every(frames: Stretches, stride: int) -> Stretches:
+    """Keep the first of each ``stride`` frames in every stretch."""
+    if stride == 1:
+        return frames
+    counts = -(-lengths(frames.bounds) // stride)
+    rows = np.repeat(frames.bounds[:, 0], counts) + stride * indices(np.c_[0 * counts, counts])
+    rate = frames.sfreq and frames.sfreq / stride
+    return Stretches(frames.data[rows], from_lengths(counts), frames.people, rate)
 
 
 class Frames(NamedTuple):
@@ -103,16 +113,31 @@ class FittedEmbedding:
         From a window's features, less the person's mean, to a frame.
     peaks : ndarray of int, shape (n_components,)
         The band or delay at which each component's map is strongest.
+    filters : ndarray, shape (n_dims, n_outputs) | None
+        Where each person's frames are aligned, what follows that step; ``weights`` lead up to it.
     """
 
     features: Features
     weights: np.ndarray
     peaks: np.ndarray
+    filters: np.ndarray | None = None
 
     @property
     def length(self) -> int:
         """The number of samples that a window covers."""
         return int(self.features.offsets[-1]) + 1
+
+    def aligned(self, aligner: np.ndarray | None) -> "FittedEmbedding":
+        """Give one person's embedding, in which ``weights`` lead all the way."""
+        if self.filters is None:
+            return self
+        return replace(self, weights=self.weights @ aligner @ self.filters, filters=None)
+
+    def then(self, matrix: np.ndarray) -> "FittedEmbedding":
+        """Multiply the outputs by a matrix."""
+        if self.filters is None:
+            return replace(self, weights=self.weights @ matrix)
+        return replace(self, filters=self.filters @ matrix)
 
     def frames(
         self, signals: np.ndarray, bounds: np.ndarray, mean: np.ndarray

@@ -560,6 +560,8 @@ class BaseICA(TransformerMixin, BaseEstimator, auto_wrap_output_keys=None):  # t
     @property
     def decoder_error_(self) -> float:
         """The share of the variance of the network's inputs that `inverse_transform` misses."""
+        if self.unmixing_.embedding is not None:
+            return np.nan
         return float(np.mean([p.summary.error if p.summary else 0 for p in self.unmixing_.people]))
 
     # What a method supplies

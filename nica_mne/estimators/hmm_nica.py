@@ -20,7 +20,7 @@ from nica_mne.core.stretches import Stretches
 from nica_mne.docstrings import fill_doc
 from nica_mne.embeddings.band_power import BandPower
 from nica_mne.embeddings.base import Embedding
-from nica_mne.embeddings.frames import Features, frames_apart
+from nica_mne.embeddings.frames import Features, every, frames_apart
 from nica_mne.estimators.nonlinear import MOST_RESTARTS, NonlinearICA
 from nica_mne.states import inference, plots
 from nica_mne.states.frequency import gain_with_delays
@@ -28,7 +28,7 @@ from nica_mne.unmixing.embedded import mean_patterns
 from nica_mne.unmixing.fitting import Solution
 from nica_mne.unmixing.training_data import TrainingData
 
-_TRUSTED = 0.9
+_TRUSTED, _ENOUGH_FRAMES = 0.9, 10_000
 
 
 @fill_doc
@@ -251,12 +251,18 @@ class HMMNICA(NonlinearICA):
         # The means of n states span n - 1 dimensions.
         usual = max(2, n_states - 1) if by_power and n_states else None
         white, data = data, data.through(self.embedding, usual)
-        stretches, n, overlap = data.stretches, data.n_components, None
+        stretches, n, overlap, stride = data.stretches, data.n_components, None, 1
         if data.embedded is None:
             high_passed = data.conditions is not None and data.conditions.highpass > 0
             default: Emissions = "variance" if high_passed or swings_briefly(stretches) else "both"
         elif not by_power:
-            default, overlap = "variance", _overlap(data.embedded.plan.features)
+            features = data.embedded.plan.features
+            # Neighbouring frames are nearly the same, so a long recording can spare some.
+            stride = int(
+                np.clip(len(stretches.data) // _ENOUGH_FRAMES, 1, features.overlap / 2 + 0.5)
+            )
+            stretches, default = every(stretches, stride), "variance"
+            overlap = _overlap(features, stride)
         else:
             null = white.null_frames(data.embedded, n)
             default, overlap = "mean", _overlap(data.embedded.plan.features)._replace(null=null)
@@ -269,7 +275,8 @@ class HMMNICA(NonlinearICA):
         demixer = self._search(data, model, n)
         if self.embedding is None and not self.interrupted_:
             self._suggest_delays(data)
-        return Solution(demixer, partial(self._describe, model, data.rng), embedded=data.embedded)
+        describe = partial(self._describe, model, data.stretches, stride, data.rng)
+        return Solution(demixer, describe, embedded=data.embedded)
 
     def _suggest_delays(self, data: TrainingData) -> None:
         plain = self.score_ - self.null_score_
@@ -281,12 +288,20 @@ class HMMNICA(NonlinearICA):
                 UserWarning,
             )
 
-    def _describe(self, model: HiddenStates, rng: np.random.Generator, sources: np.ndarray) -> None:
+    def _describe(
+        self,
+        model: HiddenStates,
+        learnt: Stretches,
+        stride: int,
+        rng: np.random.Generator,
+        sources: np.ndarray,
+    ) -> None:
+        sources = every(learnt.with_data(sources), stride).data
         chain = model.final_chain(sources, self.n_layers_ == 1, rng)
         order = np.argsort(-chain.initial, kind="stable")
         self.n_states_, self.occupancy_ = len(order), chain.initial[order]
         self.means_, self.variances_ = chain.means[order], chain.variances[order]
-        self.transmat_ = _sped_up(chain.transmat[np.ix_(order, order)], 1 / self._step())
+        self.transmat_ = _sped_up(chain.transmat[np.ix_(order, order)], 1 / (stride * self._step()))
         self.agreement_ = model.agreement
         if self.agreement_ is not None:
             self.notes_.append(
@@ -295,7 +310,7 @@ class HMMNICA(NonlinearICA):
                 + " Another seed may give other states: use fewer, more data or more n_starts."
                 * (self.agreement_ < _TRUSTED)
             )
-        visited = self._chain().infer(model.all.steps(sources)).states.argmax(axis=1)
+        visited = chain.infer(model.all.steps(sources)).states[:, order].argmax(axis=1)
         shares = np.bincount(visited, minlength=len(order)) / len(visited)
         if (dead := np.flatnonzero(shares < 0.01 / len(order))).size:
             message = f"States {dead.tolist()} are all but unused: lower n_states."
@@ -311,9 +326,10 @@ class HMMNICA(NonlinearICA):
         return Chain(self.occupancy_, self.means_, self.variances_, transmat)
 
 
-def _overlap(features: Features) -> Overlap:
+def _overlap(features: Features, stride: int = 1) -> Overlap:
     window = frames_apart(features)
-    return Overlap(1 / features.overlap, window if features.step == 1 else max(1, window // 2))
+    step = -(-window // stride) if features.step == 1 else max(1, window // 2)
+    return Overlap(stride / features.overlap, step)
 
 
 def _sped_up(transmat: np.ndarray, factor: float) -> np.ndarray:

@@ -15,6 +15,7 @@ from nica_mne.embeddings.delays import DelayedCopies
 from nica_mne.embeddings.fitting import (
     Embedded,
     EmbeddedPerson,
+    aligner_of,
     mean_features,
     measure_patterns,
 )
@@ -33,8 +34,12 @@ def build_embedded(
     Components come strongest first, positive at their strongest channel, of unit variance.
     """
     group, plan, filters = data.group, embedded.plan, demixer.filters
-    weights = embedded.weights[:, : filters.shape[1]] @ filters.T
-    embedding = FittedEmbedding(plan.features, weights, np.empty(0, int))
+    eye = np.eye(embedded.weights.shape[1])
+    aligned = plan.settled.aligns and data.subjects is not None
+    embedding = FittedEmbedding(
+        plan.features, embedded.weights, np.empty(0, int), eye if aligned else None
+    )
+    embedding = embedding.then(eye[:, : filters.shape[1]] @ filters.T)
     shared = plan.signals @ group.whitener
     unmixing = Unmixing(method, group.channels, data.stretches.sfreq, data.subjects, [], shared)
     unmixing = replace(unmixing, any_band=False, embedding=embedding)
@@ -56,7 +61,7 @@ def build_embedded(
     peaks, order = strengths.argmax(axis=0), np.argsort(-strengths.sum(axis=0), kind="stable")
     arrange = np.diag(peak_signs(maps[peaks, :, np.arange(len(peaks))]) / scale)[order]
     if demixer.network is None:
-        embedding, mean = replace(embedding, weights=weights @ arrange.T), 0 * mean
+        embedding, mean = embedding.then(arrange.T), 0 * mean
     else:
         unmixing = replace(unmixing, closing=arrange @ demixer.closing, offset=arrange @ mean)
     embedding = replace(embedding, peaks=peaks[order])
@@ -106,7 +111,12 @@ def _measure(
     whole = replace(white, bounds=white.bounds[long], people=white.people[long])
     signals = whole.with_data(white.data @ inputs.T.astype(np.float32))
     mean = mean_features(embedding.features, signals)
-    sources = shared.demix(*embedding.frames(signals.data, signals.bounds, mean))
+    frames, bounds = embedding.frames(signals.data, signals.bounds, mean)
+    aligner = None
+    if embedding.filters is not None:
+        aligner = aligner_of(frames)
+        frames = frames @ (aligner @ embedding.filters).astype(np.float32)
+    sources = shared.demix(frames, bounds)
     across = found.covariance @ entry.T
     back = across @ np.linalg.pinv(entry @ across, 1e-8, hermitian=True)
     back /= found.sensors.scale[:, None]
@@ -119,7 +129,7 @@ def _measure(
         variances=sources.var(axis=0, dtype=float),
         positions=flat_positions(found.recordings[0].info, found.sensors.names),
         seen=remember(found, entry, white, None),
-        embedded=EmbeddedPerson(mean, patterns, shares),
+        embedded=EmbeddedPerson(mean, patterns, shares, aligner),
     )
     return person, sources.astype(np.float32)
 

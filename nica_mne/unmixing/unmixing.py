@@ -149,8 +149,9 @@ class Unmixing:
     def embed(self, inputs: np.ndarray, bounds: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """Take inputs through the embedding to what `frames` gives."""
         assert self.embedding is not None
-        assert self.person.embedded is not None
-        frames, bounds = self.embedding.frames(inputs, bounds, self.person.embedded.mean)
+        own = self.person.embedded
+        assert own is not None
+        frames, bounds = self.embedding.aligned(own.aligner).frames(inputs, bounds, own.mean)
         return self.demix(frames, bounds), bounds
 
     def channel_data(self, recording: Recording, samples: np.ndarray) -> np.ndarray:
@@ -242,10 +243,10 @@ class Unmixing:
                 raise ValueError("its lists of channels disagree")
         if self.embedding is not None:
             size = n_features(self.embedding.features, n_inputs)
-            sizes = {len(self.embedding.weights), *(len(p.embedded.mean) for p in self.people)}  # type: ignore[union-attr]
-            if sizes != {size}:
-                raise ValueError("the sizes of its embedding disagree")
-            n_inputs = self.embedding.weights.shape[1]
+            for own in (p.embedded for p in self.people):
+                if own is None or {len(own.mean), len(self.embedding.weights)} != {size}:
+                    raise ValueError("the sizes of its embedding disagree")
+                n_inputs = self.embedding.aligned(own.aligner).weights.shape[1]
         if self.demix(np.zeros((1, n_inputs))).shape != (1, n):
             raise ValueError("its network does not give its components")
 

@@ -181,6 +181,14 @@ def test_a_newcomer_gets_the_states_of_the_group(embedding, study):
     assert share_right(np.concatenate(study.states), np.concatenate(found)) > 0.88
 
 
+def test_people_whose_spectra_differ_still_share_states(study):
+    x = [raw.get_data().T for raw in study.raws[:2]]
+    x[1] = lfilter([1], [1, -0.8], x[1], axis=0)
+    model = nica.HMMNICA(n_states=3, embedding=nica.Delays(), sfreq=100, random_state=0)
+    found = [model.fit(x, subjects=[0, 1]).predict(x[0], subject=0), model.predict(x[1], subject=1)]
+    assert share_right(np.concatenate(study.states[:2]), np.concatenate(found)) > 0.85
+
+
 def test_band_maps_show_where_and_in_which_band_a_state_adds_power(study):
     power = nica.BandPower(bands=[3, 10, 21, 30])
     model = nica.HMMNICA(n_states=3, embedding=power, **QUICK).fit(study.raws[0])
