@@ -21,9 +21,10 @@ Method = Annotated[settings.Method, _heading("Model", 3)]
 Cleaning = Annotated[settings.Cleaning, _heading("Cleaning", 4)]
 Epoching = Annotated[settings.Epoching, _heading("Trials", 5)]
 Scoring = Annotated[settings.Scoring, _heading("Decoding", 6)]
-Workers = Annotated[settings.Workers, _heading("Computing", 7)]
+OverTime = Annotated[settings.OverTime, _heading("Decoding over time", 7)]
+Workers = Annotated[settings.Workers, _heading("Computing", 8)]
 FallbackPreparation = Annotated[
-    settings.Preparation, _heading("Preparation, if the model stores none", 8)
+    settings.Preparation, _heading("Preparation, if the model stores none", 9)
 ]
 
 # Each set as it is when none of its flags is given.
@@ -33,7 +34,7 @@ INPUT_OPTIONS, PREPARATION, METHOD = (
     settings.Method(),
 )
 EPOCHING, SCORING, WORKERS = settings.Epoching(), settings.Scoring(), settings.Workers()
-CLEANING = settings.Cleaning()
+CLEANING, OVER_TIME = settings.Cleaning(), settings.OverTime()
 
 Model = Annotated[Path, Parameter(help="A saved model.")]
 Subjects = Annotated[

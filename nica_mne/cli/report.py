@@ -47,9 +47,9 @@ def report(
     inputs = fit_on + (list_inputs(task, task_subjects, events or ["auto"]) if task else [])
     check_outputs([out], (".html",), [file for x in inputs for file in x.files], overwrite)
     if task:
-        check_scoring(scoring, has_fit_data=bool(fit_on))
-    fitted, column, comparison = read_model(model, components), epoching.label_column, None
-    with recordings_for(fitted, inputs, preparation, options, workers, column) as items:
+        check_scoring(scoring, epoching, has_fit_data=bool(fit_on))
+    fitted, comparison = read_model(model, components), None
+    with recordings_for(fitted, inputs, preparation, options, workers, epoching) as items:
         rest, labelled = items[: len(fit_on)], items[len(fit_on) :]
         if labelled:
             comparison = DecodingTask(labelled, epoching, scoring).compare(fitted, rest)

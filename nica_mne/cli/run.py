@@ -20,6 +20,7 @@ def run(
     cleaning: flags.Cleaning = flags.CLEANING,
     epoching: flags.Epoching = flags.EPOCHING,
     scoring: flags.Scoring = flags.SCORING,
+    over_time: flags.OverTime = flags.OVER_TIME,
     workers: flags.Workers = flags.WORKERS,
     **own: flags.EstimatorArguments,
 ) -> None:
@@ -51,6 +52,7 @@ def run(
             cleaning=cleaning if clean or cleaning != flags.CLEANING else None,
             epoching=epoching,
             scoring=scoring,
+            over_time=over_time,
             skip_unreadable=skip_unreadable,
             overwrite=overwrite,
             say=partial(print, flush=True),

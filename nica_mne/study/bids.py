@@ -95,16 +95,21 @@ def find_recordings(root: Path, selection: Selection) -> tuple[list[InputFile], 
     paths = _keep(paths, "ses", "--sessions", selection.sessions)
     fit = _keep(paths, "task", "--fit-task", selection.fit_task)
     task = _keep(paths, "task", "--decode-task", selection.decode_task)
-    chosen = fit, task if selection.decode_task else []
+    task, test = task if selection.decode_task else [], _test_set(paths, selection)
+    task = [path for path in task if path not in test]
+    if test and not task:
+        raise ValueError("A test set needs other recordings to train on: see --decode-task.")
     processing = selection.processing and [selection.processing]
-    fit, task = (_keep(own, "proc", "--processing", own and processing) for own in chosen)
+    fit, task = (_keep(x, "proc", "--processing", x and processing) for x in (fit, task + test))
     for entity, flag in (("datatype", "--datatype"), ("proc", "--processing")):
         if len(labels := sorted({_label(path, entity) for path in (*fit, *task)})) > 1:
             raise ValueError(f"The recordings are {listed(labels)}: choose one with {flag}.")
 
     def file(path: Path, events: str | Path | None = None) -> InputFile:
         name = path.relative_to(root).as_posix()
-        return BIDSFile(name, path, _label(path, "sub"), events, root=root)
+        return BIDSFile(
+            name, path, _label(path, "sub"), events, bool(events) and path in test, root=root
+        )
 
     tables = (_sidecar(root, path, "events.tsv") or "auto" for path in task)
     return list(map(file, fit)), list(map(file, task, tables))
@@ -125,6 +130,13 @@ def description(root: Path) -> dict[str, Any]:
         "GeneratedBy": [{"Name": "nica-mne", "Version": __version__}],
         "DatasetLinks": {"raw": root.as_uri()},
     }
+
+
+def _test_set(paths: list[Path], selection: Selection) -> list[Path]:
+    if not (selection.test_task or selection.test_sessions):
+        return []
+    paths = _keep(paths, "task", "--test-task", selection.test_task or selection.decode_task)
+    return _keep(paths, "ses", "--test-sessions", selection.test_sessions)
 
 
 def _list_recordings(root: Path) -> list[Path]:

@@ -14,7 +14,14 @@ from nica_mne.study.settings import Preparation
 
 MODEL, REPORT, WORK = "model.safetensors", "report.html", "work"
 RECORDINGS, STATES = "recordings.tsv", "states.tsv"
-DECODING = ("decoding.json", "scores.tsv", "participant_scores.tsv", "predictions.tsv")
+DECODING = (
+    "decoding.json",
+    "scores.tsv",
+    "participant_scores.tsv",
+    "predictions.tsv",
+    "component_scores.tsv",
+)
+OVER_TIME = ("over_time.tsv", "over_time.png")
 _DESCRIPTION = "dataset_description.json"
 
 
@@ -38,7 +45,7 @@ def own_folder(root: Path, folder: Path) -> Iterator[None]:
         if not (out / LEDGER).exists():
             write_json(out / LEDGER, {})
         if not (out / _DESCRIPTION).exists():
-            extra = (WORK, LEDGER, MODEL, REPORT, RECORDINGS, STATES, TABLE, *DECODING)
+            extra = (WORK, LEDGER, MODEL, REPORT, RECORDINGS, STATES, TABLE, *DECODING, *OVER_TIME)
             write_text(out / ".bidsignore", "".join(f"/{name}\n" for name in extra))
             write_json(out / _DESCRIPTION, bids.description(data))
         yield

@@ -14,10 +14,13 @@ _UNITS = {"": 1.0, "s": 1.0, "sec": 1.0, "seconds": 1.0, "ms": 1e-3}
 _TIME_COLUMN = re.compile(rf"(onset|duration)_?({'|'.join(_UNITS)})")
 
 
-def read_event_table(path: Path, label_column: str | None) -> mne.Annotations:
+def read_event_table(
+    path: Path, label_column: str | None, numeric: bool = False
+) -> mne.Annotations:
     """Read onsets, durations and names. Rows whose onset or name is n/a are left out.
 
     A row that marks a bad span or a join keeps that name, whichever column names the events.
+    If the names are ``numeric``, they are spelt as Python's floats, and an empty one is n/a.
     """
     separator, header, rows = read_table(
         path,
@@ -31,7 +34,7 @@ def read_event_table(path: Path, label_column: str | None) -> mne.Annotations:
     if not columns:
         raise ValueError(
             f"{path.name} has no column {' or '.join(wanted)}. Choose one of {listed(header)} "
-            "with --label-column."
+            f"with {'--target' if numeric else '--label-column'}."
         )
     if len(times) < len(_time_columns(header)) or keys.count(keys[columns[0]]) > 1:
         raise ValueError(f"{path.name} has a column twice, among {listed(header)}: keep one.")
@@ -44,7 +47,7 @@ def read_event_table(path: Path, label_column: str | None) -> mne.Annotations:
         marks = [i for i in labels if is_mark(cells[i])]
         if is_given(cells[named]):
             marks = [i for i in marks if i == usual or cells[i].startswith(("BAD", "boundary"))]
-        cells[named] = cells[marks[0]] if marks else cells[named]
+        cells[named] = cells[marks[0]] if marks else cells[named] or "n/a" * numeric
     rows = [row for row in rows if all(row[1][i].lower() != "n/a" for i in (onset, named))]
     for line, cells in rows:
         if empty := [header[i] for i in (onset, named) if not cells[i]]:
@@ -56,6 +59,10 @@ def read_event_table(path: Path, label_column: str | None) -> mne.Annotations:
         name: [unit * x for x in _numbers(path, rows, i, separator)]
         for name, (i, unit) in times.items()
     }
+    if numeric:
+        valued = [row for row in rows if not is_mark(row[1][named])]
+        for (_, cells), value in zip(valued, _numbers(path, valued, named, separator), strict=True):
+            cells[named] = repr(value)
     names = [re.sub(r"^(\d+)[.,]0+$", r"\1", " ".join(cells[named].split())) for _, cells in rows]
     return mne.Annotations(seconds["onset"], seconds.get("duration", [0] * len(rows)), names)
 

@@ -5,7 +5,7 @@ import warnings
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -29,12 +29,15 @@ class InputFile:
     subject : str | int | None
     events : str | Path | None
         Their source, for a recording that is to be decoded.
+    tested : bool
+        Whether its trials belong to a separate test set.
     """
 
     name: str
     path: Path
     subject: Any = None
     events: str | Path | None = None
+    tested: bool = False
 
     def open(self) -> Any:
         """Give Raw, left on disk where the format allows, or Epochs."""
@@ -92,6 +95,32 @@ def list_inputs(
         )
     columns = map(str, files), paths, people, _for_each("--events", sources, paths)
     return [InputFile(*row) for row in zip(*columns, strict=True)]
+
+
+def list_test_inputs(
+    training: Sequence[InputFile],
+    files: Sequence[Path] | None,
+    subjects: Sequence[str] | None,
+    events: Sequence[str] | None,
+) -> list[InputFile]:
+    """List a separate test set. By default it has the person and the events of ``training``."""
+    if not files:
+        if subjects or events:
+            raise ValueError("--test-subjects and --test-events are for the files of --test.")
+        return []
+    source, *other_sources = {file.events for file in training}
+    if not events and (other_sources or isinstance(source, Path)):
+        raise ValueError("Name the events of --test too, with --test-events.")
+    inputs = list_inputs(files, subjects, events or [str(source)])
+    trained = {file.path.resolve() for file in training}
+    if both := [file.name for file in inputs if file.path.resolve() in trained]:
+        raise ValueError(f"{both[0]} is given both to train on and to test.")
+    person, *others = {file.subject for file in training}
+    if inputs[0].subject is None and others:
+        raise ValueError("Say with --test-subjects whose the files of --test are.")
+    if inputs[0].subject is not None and person is None:
+        raise ValueError("Say with --subjects whose the training files are, as for --test.")
+    return [replace(file, subject=file.subject or person, tested=True) for file in inputs]
 
 
 @contextmanager

@@ -20,6 +20,7 @@ from nica_mne.study.models import fit_data, subject_for
 from nica_mne.study.recordings import StudyRecording
 
 TABLES, FIF = (".tsv", ".csv"), (".fif", ".fif.gz")
+FIGURES = (".png", ".svg", ".pdf")
 
 
 def check_outputs(
@@ -88,6 +89,16 @@ def save_report(path: Path, report: Any, overwrite: bool) -> None:
     """Save an `mne.Report` as HTML."""
     with atomic(path, overwrite) as temporary:
         report.save(temporary, open_browser=False)
+
+
+def write_figure(path: Path, result: Any, overwrite: bool = False) -> None:
+    """Save what a result's ``plot`` draws, in the format that the name says."""
+    import matplotlib.pyplot as plt
+
+    figure = result.plot(show=False)
+    with atomic(path, overwrite) as temporary:
+        figure.savefig(temporary, dpi=150)
+    plt.close(figure)
 
 
 def write_table(path: Path, table: pd.DataFrame, overwrite: bool = False) -> None:

@@ -10,6 +10,7 @@ import pandas as pd
 
 from nica_mne import __version__
 from nica_mne.decoding.results import Comparison
+from nica_mne.decoding.storage import from_json, to_json
 from nica_mne.estimators.reading import read_nica
 from nica_mne.files.atomic import read_json, write_json
 from nica_mne.files.resume import Ledger, Provenance, file_hash
@@ -24,7 +25,7 @@ from nica_mne.study.cleaning import (
     write_cleaned,
 )
 from nica_mne.study.decoding import DecodingTask, check_scoring
-from nica_mne.study.derivatives import DECODING, MODEL, RECORDINGS, REPORT, STATES, WORK
+from nica_mne.study.derivatives import DECODING, MODEL, OVER_TIME, RECORDINGS, REPORT, STATES, WORK
 from nica_mne.study.inputs import InputFile, RecordingError
 from nica_mne.study.recordings import StudyRecording, load_recordings
 from nica_mne.study.review import Review
@@ -32,11 +33,14 @@ from nica_mne.study.settings import (
     Cleaning,
     Epoching,
     Method,
+    OverTime,
     Preparation,
     Scoring,
     Selection,
     flag,
 )
+
+_OVER_TIME = "decoding over time"
 
 
 @dataclass(kw_only=True)
@@ -55,6 +59,7 @@ class Pipeline:
     cleaning: Cleaning | None
     epoching: Epoching
     scoring: Scoring
+    over_time: OverTime
     skip_unreadable: bool
     overwrite: bool
     say: Callable[[str], None]
@@ -62,7 +67,9 @@ class Pipeline:
     def run(self) -> None:
         """Do whatever is not done yet."""
         model = make_model(self.method, self.own)
-        check_scoring(self.scoring, has_fit_data=True)
+        check_scoring(self.scoring, self.epoching, has_fit_data=True)
+        if self.over_time and not self.selection.decode_task:
+            raise ValueError("Decoding over time needs a --decode-task.")
         if self.cleaning:
             check_cleaning(self.cleaning, model)
         inputs = bids.find_recordings(self.root, self.selection)
@@ -88,6 +95,8 @@ class Pipeline:
             if not (self.out / REPORT).exists():
                 self.say("Writing the report...")
                 outputs.write_report(self.out / REPORT, model, self._fit, comparison)
+            if task is not None and self.over_time:
+                self._decode_over_time(model, task)
             self.say(f"Report: {self.out / REPORT}")
 
     def _settings_by_stage(self, model: Any) -> dict[str, dict[str, Any]]:
@@ -97,10 +106,12 @@ class Pipeline:
         fitting = {"method": type(model).__name__, "version": __version__}
         fitting |= asdict(self.preparation) | own
         decoding = asdict(self.epoching) | asdict(self.scoring)
-        decoding["decode_task"] = self.selection.decode_task
+        for name in ("decode_task", "test_task", "test_sessions"):
+            decoding[name] = getattr(self.selection, name)
         decoding["clean"] = self.cleaning and True
         cleaned = {"filtered": self.cleaning.filtered} if self.cleaning else {}
         stages = {"model": fitting, "results": decoding, "cleaned data": cleaned}
+        stages[_OVER_TIME] = decoding | asdict(self.over_time) | {"over_time": bool(self.over_time)}
         return {stage: {flag(k): v for k, v in own.items()} for stage, own in stages.items()}
 
     def _prepare(self, model: Any, fit: list[InputFile], decode: list[InputFile]) -> None:
@@ -111,7 +122,7 @@ class Pipeline:
                 self.preparation,
                 self.out / WORK,
                 picks=model.picks,
-                label_column=self.epoching.label_column,
+                epoching=self.epoching,
                 skip=self.skip_unreadable,
             )
         except RecordingError as error:
@@ -160,7 +171,11 @@ class Pipeline:
             table = self._review.settle(model, list(self._sources.values()), self.say)
             self.say(removal(model, table))
         removed = {"removed": model.exclude or None}
-        choices = {"cleaned data": removed, "results": removed | {"notes": model.labels_ or None}}
+        choices = {
+            "cleaned data": removed,
+            _OVER_TIME: removed,
+            "results": removed | {"notes": model.labels_ or None},
+        }
         for stage, made_from, files in self._later_stages(model, file_hash(self.out / MODEL)):
             self._ledger.begin(stage, {**made_from, "choices": choices.get(stage, {})}, files)
 
@@ -176,6 +191,8 @@ class Pipeline:
         inputs = inputs | {file.name: "skipped" for file in self._skipped}
         files = [self.out / x for x in (RECORDINGS, REPORT, *(DECODING if self._decode else ()))]
         yield "results", {"settings": self._settings["results"], "inputs": inputs}, files
+        files = [self.out / name for name in OVER_TIME if self.over_time]
+        yield _OVER_TIME, {"settings": self._settings[_OVER_TIME], "inputs": inputs}, files
 
     def _write_sources(self, model: Any) -> None:
         if missing := [(item, path) for path, item in self._sources.items() if not path.exists()]:
@@ -194,16 +211,25 @@ class Pipeline:
         )
 
     def _comparison(self, model: Any, task: DecodingTask) -> Comparison:
-        stored, scores, participants, predictions = DECODING
+        stored, scores, participants, predictions, components = DECODING
         if not (self.out / stored).exists():
             self.say("Decoding...")
-            write_json(self.out / stored, tables.to_json(task.compare(model, self._fit)))
-        comparison = tables.from_json(read_json(self.out / stored))
+            write_json(self.out / stored, to_json(task.compare(model, self._fit)))
+        comparison = from_json(read_json(self.out / stored))
         self._table(scores, lambda: tables.scores(comparison))
         self._table(participants, lambda: tables.participants(comparison))
         self._table(predictions, lambda: task.predictions(comparison))
+        self._table(components, lambda: tables.component_scores(comparison))
         self.say(str(comparison))
         return comparison
+
+    def _decode_over_time(self, model: Any, task: DecodingTask) -> None:
+        table, figure = (self.out / name for name in OVER_TIME)
+        if not (table.exists() and figure.exists()):
+            self.say("Decoding over time...")
+            result = task.over_time(model, self.over_time)
+            outputs.write_table(table, tables.over_time(result), overwrite=True)
+            outputs.write_figure(figure, result, overwrite=True)
 
     def _table(self, name: str, make: Callable[[], pd.DataFrame]) -> None:
         if not (self.out / name).exists():

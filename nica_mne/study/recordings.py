@@ -22,10 +22,10 @@ from nica_mne.adapters.recordings import Recording
 from nica_mne.estimators.jobs import run_batched
 from nica_mne.files.atomic import atomic, read_json, write_json
 from nica_mne.files.resume import LEDGER, Ledger, file_hash, fingerprint, work_folder
-from nica_mne.study.events import read_events
+from nica_mne.study.events import read_trials
 from nica_mne.study.inputs import InputFile, RecordingError, name_in_errors
 from nica_mne.study.preprocessing import check_preparation, mark, preprocess
-from nica_mne.study.settings import Preparation
+from nica_mne.study.settings import Epoching, Preparation
 
 _PROBES, _PROBE_SAMPLES = 8, 128
 _COPY = "copy"
@@ -40,6 +40,8 @@ class StudyRecording:
     ----------
     events, marks : Annotations
         Its events, and the bad spans and joins of their table. Empty unless it is to be decoded.
+    values : dict
+        A continuous target, by the onsets of ``events``. Empty without one.
     bads : list of str
         The channels to be left out, as in this person's other recordings.
     varying : list of str
@@ -59,6 +61,7 @@ class StudyRecording:
     picks: Any
     events: mne.Annotations
     marks: mne.Annotations
+    values: dict[float, float]
     bads: list[str]
     varying: list[str]
     files: list[Path]
@@ -94,7 +97,7 @@ def load_recordings(
     folder: Path,
     *,
     picks: Any = None,
-    label_column: str | None = None,
+    epoching: Epoching | None = None,
     known_bads: Mapping[Any, Sequence[str]] | None = None,
     skip: bool = False,
 ) -> tuple[list[StudyRecording], dict[InputFile, str]]:
@@ -119,7 +122,9 @@ def load_recordings(
         warn_once({e.name: notes for e, (_, notes) in zip(items, outcomes, strict=True)})
         return [result for result in results.values() if isinstance(result, StudyRecording)]
 
-    opened = attempt(partial(_inspect, steps, picks, label_column), {x: x for x in inputs})
+    opened = attempt(
+        partial(_inspect, steps, picks, epoching or Epoching()), {x: x for x in inputs}
+    )
     people = defaultdict(list)
     for item in opened:
         people[item.file.subject].append(item)
@@ -190,23 +195,22 @@ def warn_once(notes: Mapping[str, Sequence[str]]) -> None:
         warnings.warn(f"{first}{more}: {' '.join(note.split())}", stacklevel=1)
 
 
-def _inspect(
-    steps: Preparation, picks: Any, label_column: str | None, file: InputFile
-) -> StudyRecording:
+def _inspect(steps: Preparation, picks: Any, epoching: Epoching, file: InputFile) -> StudyRecording:
     """Read a recording's header and events, which finds most mistakes within moments."""
     with name_in_errors(file):
         events, inst = mne.Annotations([], [], []), file.open()
         mark(inst, steps, picks, [], events)
         varying = _varying_channels(Recording(inst), picks)
+        values: dict[float, float] = {}
         if file.events is not None:
-            events = read_events(inst, file.events, label_column)
+            events, values = read_trials(inst, file.events, epoching)
         named = [*file.files, *map(Path, filter(None, getattr(inst, "filenames", ())))]
         found = (x for path in (*named, *file.sidecars()) for x in (path, *path.rglob("*")))
         files = sorted({path for path in found if path.is_file()})
     real, stored_as = is_event(events.description), getattr(inst, "orig_format", "")
     bads = inst.info["bads"]
     return StudyRecording(
-        file, steps, picks, events[real], events[~real], bads, varying, files, stored_as
+        file, steps, picks, events[real], events[~real], values, bads, varying, files, stored_as
     )
 
 

@@ -14,7 +14,7 @@ from nica_mne.study import models
 from nica_mne.study.component_table import follow_table
 from nica_mne.study.inputs import InputFile, name_in_errors
 from nica_mne.study.recordings import StudyRecording, kept_copies, load_recordings
-from nica_mne.study.settings import InputOptions, Preparation, Workers, flag
+from nica_mne.study.settings import Epoching, InputOptions, Preparation, Workers, flag
 from nica_mne.study.workers import use_workers
 
 
@@ -33,7 +33,7 @@ def recordings_for(
     preparation: Preparation,
     options: InputOptions,
     workers: Workers,
-    label_column: str | None = None,
+    epoching: Epoching | None = None,
     keep_in: Path | None = None,
 ) -> Iterator[list[StudyRecording]]:
     """Give recordings that the model accepts. The workers last as long.
@@ -48,7 +48,7 @@ def recordings_for(
             steps,
             folder,
             picks=model.picks_,
-            label_column=label_column,
+            epoching=epoching,
             known_bads=_known_bads(model, inputs),
         )
         models.add_new_subjects(model, items)

@@ -136,6 +136,9 @@ class Epoching:
         The column of an event table, or of Epochs' metadata, that names the events.
     classes
         The events to tell apart, each as NAME or CLASS=NAME,NAME. By default, all.
+    target
+        A column of numbers, in an event table or Epochs' metadata, to predict by regression.
+        --classes then only chooses the trials.
     tmin
         A trial's start in seconds after its event; 0 by default.
     tmax
@@ -146,6 +149,7 @@ class Epoching:
 
     label_column: str | None = None
     classes: list[str] | None = None
+    target: str | None = None
     tmin: float | None = None
     tmax: float | None = None
     add_rest: bool = False
@@ -158,17 +162,22 @@ class Scoring:
     Parameters
     ----------
     baselines
-        Of sensors, tangent-space and csp; given the data of the fit, also pca, linear-ica,
-        linear-form and untrained-network. Or "all", or "none".
+        Of sensors, tangent-space, csp and xdawn; given the data of the fit, also pca,
+        linear-ica, linear-form and untrained-network. Or "all", or "none".
+    scoring
+        One of scikit-learn's scores, such as roc_auc. By default balanced_accuracy or, for a
+        --target, r2.
     groups
         What a fold must not split: "subject", "run" or "block". By default people or, for one
         person, blocks of trials.
     features
-        "power" in bands, the "waveform", or "auto" for the choice of each fold.
+        Any of power, spectrum, waveform and covariance. "auto" takes all that suit the trials.
+    unweighted
+        Do not weight the features by their relevance in each training fold.
     bands
         The bands of the power features in Hz, as in 8-13 13-30. The model's are --fit-bands.
     svm_c
-        The SVM's penalty. By default each fold tunes it.
+        The SVM's penalty. By default 1 over the number of features.
     n_folds
         The most folds. By default 5, or one for each group up to 20.
     n_permutations
@@ -176,12 +185,42 @@ class Scoring:
     """
 
     baselines: tuple[str, ...] = ("sensors",)
+    scoring: str | None = None
     groups: Literal["block", "run", "subject"] | None = None
-    features: Literal["auto", "power", "waveform"] = "auto"
+    features: tuple[str, ...] = ("auto",)
+    unweighted: bool = False
     bands: list[str] | None = None
     svm_c: float | Literal["auto"] = "auto"
     n_folds: int | None = None
     n_permutations: int | Literal["auto"] = "auto"
+
+
+@dataclass(frozen=True, kw_only=True)
+class OverTime:
+    """Decoding in a window that slides along the trials.
+
+    Parameters
+    ----------
+    over_time
+        Decode each window on its own. Any other flag here implies this.
+    time_window
+        A window's length in seconds. By default a fifth of the trial.
+    time_step
+        The seconds from one window to the next. By default half a window.
+    generalize
+        Test each window's classifier on every window.
+    correction
+        Run a permutation test, corrected over windows by "cluster" or by the "max" statistic.
+    """
+
+    over_time: bool = False
+    time_window: float | None = None
+    time_step: float | None = None
+    generalize: bool = False
+    correction: Literal["cluster", "max"] | None = None
+
+    def __bool__(self) -> bool:
+        return self != OverTime()
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -194,6 +233,10 @@ class Selection:
         The task or tasks to learn from, without labels.
     decode_task
         The task or tasks whose trials are decoded. Without one, nothing is.
+    test_task
+        Train on --decode-task, and test on this task, in place of cross-validation.
+    test_sessions
+        Likewise, test on these sessions, and train on the others.
     subjects
         By default, everyone.
     sessions
@@ -206,6 +249,8 @@ class Selection:
 
     fit_task: list[str]
     decode_task: list[str] | None = None
+    test_task: list[str] | None = None
+    test_sessions: list[str] | None = None
     subjects: list[str] | None = None
     sessions: list[str] | None = None
     datatype: Literal["meg", "eeg", "ieeg"] | None = None

@@ -1,4 +1,4 @@
-"""A study's results as tables, and as JSON from which they are rebuilt."""
+"""A study's results as tables."""
 
 import warnings
 from collections.abc import Mapping, Sequence
@@ -8,9 +8,8 @@ from typing import Any
 import pandas as pd
 
 import nica_mne
+from nica_mne.decoding.curve_results import Curve, Generalization
 from nica_mne.decoding.results import Comparison
-from nica_mne.decoding.storage import from_json as from_json
-from nica_mne.decoding.storage import to_json as to_json
 from nica_mne.study.inputs import InputFile
 from nica_mne.study.recordings import StudyRecording
 
@@ -22,7 +21,7 @@ def recordings(items: Sequence[StudyRecording], skipped: Mapping[InputFile, str]
         {
             "participant_id": f"sub-{file.subject}",
             "recording": file.name,
-            "use": "skipped" if file in skipped else "decode" if file.events else "fit",
+            "use": "skipped" if file in skipped else _use(file),
             "bad_channels": bads.get(file),
             "cause": skipped.get(file),
         }
@@ -64,3 +63,20 @@ def participants(comparison: Comparison) -> pd.DataFrame:
     """Tabulate each person's scores."""
     table = pd.DataFrame({name: x.scores_by(x.subjects) for name, x in comparison.items()})
     return table.rename(index="sub-{}".format).rename_axis("participant_id").reset_index()
+
+
+def component_scores(comparison: Comparison) -> pd.DataFrame:
+    """Tabulate how well each of the model's components decodes alone, and the rest without it."""
+    table = next(iter(comparison.values())).component_scores.reset_index()
+    return table.replace({"artefact": {"": None}})
+
+
+def over_time(result: Curve | Generalization) -> pd.DataFrame:
+    """Tabulate the score of each window or pair of windows, by their centres in seconds."""
+    table = result.to_data_frame().reset_index().round(6)
+    table.insert(table.columns.get_loc("score") + 1, "chance", result.chance)
+    return table.rename(columns=lambda name: name.removesuffix(" (s)").replace(" ", "_"))
+
+
+def _use(file: InputFile) -> str:
+    return "test" if file.tested else "decode" if file.events else "fit"

@@ -3,11 +3,13 @@
 import warnings
 from collections import Counter
 from collections.abc import Sequence
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
 import mne
 import numpy as np
+import pandas as pd
 
 from nica_mne.adapters.channels import listed
 from nica_mne.adapters.rest import add_rest_events
@@ -17,6 +19,8 @@ from nica_mne.study.inputs import name_in_errors
 from nica_mne.study.recordings import StudyRecording
 from nica_mne.study.settings import Epoching
 
+TARGET = "target of nica-mne"
+"""The column of the trials' metadata that holds a continuous target."""
 _SHORTEST = 0.5
 _MOST_LOADED = 2**25
 """Trials of up to this many values in all are held in memory, where they are quicker to read."""
@@ -27,7 +31,12 @@ def cut_trials(
 ) -> list[tuple[StudyRecording, Any]]:
     """Give the recordings that hold trials, each with its Epochs."""
     names = [name for item in items for name in item.events.description]
-    class_of = _classes(names, epoching.classes, epoching.add_rest)
+    if epoching.target is None:
+        class_of = _classes(names, epoching.classes)
+        _check_classes(names, class_of, epoching.add_rest)
+    else:
+        class_of = dict.fromkeys(_classes(names, epoching.classes), epoching.target)
+        items = _with_values(items, class_of, epoching.target)
     window = _window(items, class_of, epoching)
     cut = run_batched(partial(_cut, class_of, epoching, window), [(item,) for item in items])
     kept = [(item, epochs) for item, epochs in zip(items, cut, strict=True) if epochs is not None]
@@ -51,7 +60,7 @@ def cut_trials(
     return kept
 
 
-def _classes(names: Sequence[str], wanted: Sequence[str] | None, rest: bool) -> dict[str, str]:
+def _classes(names: Sequence[str], wanted: Sequence[str] | None) -> dict[str, str]:
     """Give the class of each event that has one. As in MNE, "tone" also takes "tone/left"."""
     counts, found = Counter(names), f"The events are {count_names(names)}."
     class_of = {} if wanted else {name: name for name in sorted(counts)}
@@ -73,6 +82,11 @@ def _classes(names: Sequence[str], wanted: Sequence[str] | None, rest: bool) -> 
                 f"The events {name!r} and {other!r} differ only in case. Join them with --classes "
                 f"{other}={other},{name} or name both as classes."
             )
+    return class_of
+
+
+def _check_classes(names: Sequence[str], class_of: dict[str, str], rest: bool) -> None:
+    found = f"The events are {count_names(names)}."
     sizes = Counter(class_of[name] for name in names if name in class_of)
     if len(sizes) + rest < 2 or min(sizes.values(), default=0) < 2:
         raise ValueError(
@@ -80,7 +94,23 @@ def _classes(names: Sequence[str], wanted: Sequence[str] | None, rest: bool) -> 
         )
     if rest and "rest" in sizes:
         raise ValueError("There is a class 'rest' already: leave out --add-rest.")
-    return class_of
+
+
+def _with_values(
+    items: Sequence[StudyRecording], class_of: dict[str, str], target: str
+) -> list[StudyRecording]:
+    """Leave out the events at which the target has no value, and say how many were chosen."""
+    kept, n_lost = [], 0
+    for item in items:
+        chosen = np.isin(item.events.description, list(class_of))
+        valued = np.isin(item.events.onset, list(item.values))
+        kept.append(replace(item, events=item.events[chosen & valued]))
+        n_lost += (chosen & ~valued).sum()
+    if not any(len(item.events) for item in kept):
+        raise ValueError(f"None of the chosen events has a value in the column {target!r}.")
+    if n_lost:
+        warnings.warn(f"{n_lost} event(s) with no {target!r} were left out.", stacklevel=1)
+    return kept
 
 
 def _window(
@@ -110,6 +140,7 @@ def _cut(
     with name_in_errors(item.file), mne.use_log_level("error"):
         if isinstance(inst, mne.BaseEpochs):
             epochs = _select(inst, notes.onset.astype(int), codes, epoching)
+            onsets = notes.onset[codes > 0]
         elif window[1] - window[0] > inst.duration:
             return None
         else:
@@ -122,6 +153,10 @@ def _cut(
                 seconds = (events[twice[0], 0] - inst.first_samp) / inst.info["sfreq"]
                 raise ValueError(f"Two classes have an event at {seconds:g} s: see --classes.")
             epochs = mne.Epochs(inst, events, None, *window, baseline=None).drop_bad()
+            onset_at = dict(zip(samples[codes > 0], notes.onset[codes > 0], strict=True))
+            onsets = [onset_at.get(sample) for sample in epochs.events[:, 0]]
+        if epoching.target is not None:
+            epochs.metadata = pd.DataFrame({TARGET: [item.values[onset] for onset in onsets]})
     epochs.event_id = {name: code for name, code in event_id.items() if code in epochs.events[:, 2]}
     return epochs if len(epochs) else None
 

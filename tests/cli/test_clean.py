@@ -183,7 +183,7 @@ def _table():
 
 
 def test_the_reference_is_that_of_the_fit_and_the_rate_that_of_the_file():
-    steps = ("--reference", "average", "--bads", "CH9")
+    steps = ("--reference", "average", "--resample", 50, "--bads", "CH9")
     assert not run("fit", "rest_raw.fif", "--out", "m.safetensors", "--overwrite", *MODEL, *steps)
     assert not run(*CLEAN)
     raw, cleaned = read("task_raw.fif"), read(CLEANED)

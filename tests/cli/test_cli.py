@@ -121,6 +121,11 @@ def test_the_demo_on_real_eeg(real_data):
         ((*DECODE, "--tmin", 1, "--tmax", 0), "must be before"),
         ((*DECODE, "--baselines", "pca"), "needs --fit-on"),
         ((*DECODE, "--bands", "alpha"), "LOW-HIGH"),
+        ((*DECODE, "--scoring", "auc"), "Did you mean 'roc_auc'"),
+        ((*DECODE, "--scoring", "r2"), "name a --target"),
+        ((*DECODE, "--target", "rt"), "--target is for event tables"),
+        ((*DECODE, "--test", "task_raw.fif"), "both to train on and to test"),
+        ((*DECODE, "--over-time", "--predictions", "p.csv"), "not for decoding over time"),
         (("info", "absent.fif"), "no such file"),
     ],
 )

@@ -315,3 +315,22 @@ def test_a_model_with_states_gets_their_table(method, study):
     own = states.query("participant_id == 'sub-02'")
     own, path = (own, path) if method == "hmm" else (own.query("component == 1"), path[:, 1])
     assert_close(own["occupancy"], [(path == k).mean() for k in range(4)])
+
+
+def test_another_task_as_the_test_set_and_decoding_over_time(study):
+    mne_bids.write_raw_bids(
+        raw := mne_bids.read_raw_bids(mne_bids.BIDSPath("03", task="hands", root="bids")),
+        mne_bids.BIDSPath("04", task="feet", root="bids"),
+        verbose="error",
+    )
+    flags = (*RUN, "--subjects", "01", "02", "04", "--test-task", "feet")
+    assert not run(*flags)
+    predictions = table("out/predictions.tsv")
+    assert set(predictions["recording"]) == {"sub-04/meg/sub-04_task-feet_meg.fif"}
+    assert predictions["class"].tolist() == raw.annotations.description.tolist()
+    assert table("out/recordings.tsv")["use"].tolist() == [*["fit"] * 2, *["decode"] * 2, "test"]
+    assert len(table("out/component_scores.tsv")) == 3
+    added = redone(*flags, "--time-window", 0.4)
+    assert added == {"over_time.tsv", "over_time.png", "nica-mne-run.json"}
+    assert_close(table("out/over_time.tsv")["time"], [0.195, 0.395, 0.595])
+    refused("needs other recordings", *RUN, "--test-task", "hands")
