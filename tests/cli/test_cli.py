@@ -110,7 +110,7 @@ def test_the_demo_on_real_eeg(real_data):
         ((*TRANSFORM[:-1], "task_raw.fif", "--overwrite"), "is an input"),
         ((*TRANSFORM[:3], "rest_raw.fif", *TRANSFORM[3:]), "Two outputs"),
         ((*TRANSFORM, "--l-freq", 1), "was 2.0 when the model was fitted"),
-        ((*TRANSFORM, "--prepared"), "task_raw.fif: The sampling rate is 100 Hz"),
+        ((*TRANSFORM, "--prepared"), "task_raw.fif: The EEG reference is"),
         (("transform", "rest_raw.fif", *TRANSFORM[2:]), "not a nica_mne model"),
         (("decode", "model.safetensors", "rest_raw.fif"), "No events"),
         ((*DECODE, "--events", "absent.csv"), "absent.csv is not"),
