@@ -89,11 +89,11 @@ class DecodingTask:
     def compare(self, model: Any, fit_on: Sequence[StudyRecording]) -> Comparison:
         """Decode from the model's sources, beside the baselines."""
         baselines, _ = check_scoring(self._scoring, self._epoching, bool(fit_on))
-        options = self._options | {"subjects": self._subjects, "baselines": baselines}
+        options: dict[str, Any] = self._options | {"subjects": self._subjects}
         if set(baselines) & set(FITTED):
             options["fit_on"], options["fit_subjects"] = fit_data(model, fit_on)
             options["fit_aux"] = (model.preparation_ or {}).get("aux")
-        return compare(model, *self._data, **options)
+        return compare(model, *self._data, baselines=baselines, **options)
 
     def over_time(self, model: Any, settings: OverTime) -> Curve | Generalization:
         """Decode from the model's sources in each of a series of windows."""

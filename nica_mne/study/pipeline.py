@@ -103,7 +103,7 @@ class Pipeline:
         """Give the settings that each stage adds. Where a fit runs is not among them."""
         own = argument_values(model) | {"aux": self.method.aux}
         own = {name: value for name, value in own.items() if name not in ("verbose", "device")}
-        fitting = {"method": type(model).__name__, "version": __version__}
+        fitting: dict[str, Any] = {"method": type(model).__name__, "version": __version__}
         fitting |= asdict(self.preparation) | own
         decoding = asdict(self.epoching) | asdict(self.scoring)
         for name in ("decode_task", "test_task", "test_sessions"):

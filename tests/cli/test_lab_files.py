@@ -29,7 +29,8 @@ def _in_an_empty_folder(tmp_path, monkeypatch):
 
 def load(name, events=None, column=None, **steps):
     files = list_inputs([Path(name)], None, events and [events])
-    return load_recordings(files, Preparation(**steps), Path("work"), label_column=column)[0]
+    epoching = Epoching(label_column=column)
+    return load_recordings(files, Preparation(**steps), Path("work"), epoching=epoching)[0]
 
 
 @pytest.mark.parametrize("text", ["boundary", "New Segment/", "EDGE"])
