@@ -181,12 +181,21 @@ def _starts(bounds: np.ndarray, length: float, n_steps: int) -> tuple[np.ndarray
 
 def _spectra(windows: np.ndarray, length: float, cycles: np.ndarray) -> np.ndarray:
     """Take (windows, times, signals) to (windows, frequencies, signals), blind to any trend."""
-    times = (np.arange(windows.shape[1]) + 0.5) / length
-    waves = np.sin(np.pi * times) * np.exp(-2j * np.pi * cycles[:, None] * times)
+    waves = _waves(windows.shape[1], length, tuple(cycles.tolist()))
+    parts = waves @ (windows - windows[:, :1]).astype(np.float32)
+    spectra = np.empty((len(windows), len(cycles), windows.shape[2]), np.complex64)
+    spectra.real, spectra.imag = np.split(parts, 2, axis=1)
+    return spectra
+
+
+@lru_cache(16)
+def _waves(n_times: int, length: float, cycles: tuple[int, ...]) -> np.ndarray:
+    """Give tapered cosines, and then sines, that no constant or slope correlates with."""
+    times = (np.arange(n_times) + 0.5) / length
+    waves = np.sin(np.pi * times) * np.exp(-2j * np.pi * np.outer(cycles, times))
     trend = np.linalg.qr(np.vander(times, 2))[0]
     waves -= waves @ trend @ trend.T
-    x = (windows - windows[:, :1]).astype(np.float32)
-    return waves.real.astype(np.float32) @ x + 1j * (waves.imag.astype(np.float32) @ x)
+    return np.vstack([waves.real, waves.imag]).astype(np.float32)
 
 
 def _power(spectra: np.ndarray) -> np.ndarray:
@@ -195,17 +204,24 @@ def _power(spectra: np.ndarray) -> np.ndarray:
 
 def _products(spectra: np.ndarray) -> np.ndarray:
     """Give the real and imaginary parts of the products of neighbouring signals."""
-    first, second = np.triu_indices(spectra.shape[-1], 1)
-    near = np.argsort(second - first, kind="stable")[:_MOST_PAIRS]
-    cross = spectra[..., first[near]] * spectra[..., second[near]].conj()
-    own = [np.abs(spectra) ** 2] if len(near) < _MOST_PAIRS else []
+    first, second = _neighbours(spectra.shape[-1])
+    cross = spectra.take(first, axis=-1) * spectra.conj().take(second, axis=-1)
+    own = [np.abs(spectra) ** 2] if len(first) < _MOST_PAIRS else []
     return np.concatenate([cross.real, cross.imag, *own], axis=-1)
+
+
+@lru_cache(N_SIGNALS)
+def _neighbours(n_signals: int) -> tuple[np.ndarray, np.ndarray]:
+    first, second = np.triu_indices(n_signals, 1)
+    near = np.argsort(second - first, kind="stable")[:_MOST_PAIRS]
+    return first[near], second[near]
 
 
 def _bits(spectra: np.ndarray, power: np.ndarray) -> np.ndarray:
     spectra = _unit(spectra) if spectra.shape[2] > 2 else spectra / np.sqrt(power)[:, None]
-    return np.diff(_products(spectra), axis=1) > 0
+    products = _products(spectra)
+    return products[:, 1:] > products[:, :-1]
 
 
 def _unit(x: np.ndarray) -> np.ndarray:
-    return x / (np.linalg.norm(x, axis=-1, keepdims=True) + np.float32(1e-30))
+    return x * (1 / (np.sqrt(np.vecdot(x, x).real) + np.float32(1e-30)))[..., None]

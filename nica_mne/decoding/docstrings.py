@@ -65,7 +65,7 @@ weighting : bool
     Whether each fold weights the features by their relevance to its training labels, as it does
     by default.
 C : float | "auto"
-    The penalty on errors, for standardised features. The default, "auto", is 1 over the number of
+    The penalty on errors, for standardised features. The default, "auto", is 0.5 over the number of
     features; a regression's predictions are then also scaled on inner folds.
 n_folds : int | None
     The most folds. The default, None, is 5, or one for each group up to 20.

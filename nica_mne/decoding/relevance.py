@@ -10,7 +10,7 @@ from nica_mne.decoding.features import tangent_vectors
 
 # At this evidence a feature has half of the full weight. Without such a ceiling, the features of
 # an easy class would drown those that part the others.
-_HALF_WEIGHT = 30.0
+_HALF_WEIGHT = 50.0
 # Features with less evidence, about p > 0.04, weigh next to nothing, unless there are few others.
 _LEAST_EVIDENCE, _LEAST_FEATURES = 1.0, 64
 

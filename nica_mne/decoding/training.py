@@ -69,7 +69,7 @@ class Trainer:
         x = self.table.values.take(columns, axis=1)[self.fold.train]
         x -= means[columns]
         x *= scale
-        y, C = self._targets[row, self.fold.train], learner.C or 1 / width
+        y, C = self._targets[row, self.fold.train], learner.C or 0.5 / width
         if learner.n_classes:
             found = svm.classify(x, y, learner.n_classes, C * width)
             weights, intercept = found[:-1], found[-1]

@@ -1,6 +1,6 @@
 """How a model knows the data that it was fitted on, and the labels that it was told."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
@@ -23,6 +23,9 @@ if TYPE_CHECKING:
 
 Found = tuple[np.ndarray, np.ndarray]
 """Samples of a recording that the fit had, and the marks of ``aux`` at each."""
+
+Chunk = tuple[int, np.ndarray]
+"""A first sample, and all channels from there on."""
 
 _SCREENED_SECONDS, _MOST_OTHERS = 40, 7
 
@@ -196,14 +199,17 @@ def _search(
         yield person.seen.find(signals, bounds, recording, person.sensors)
     # The data may have been fitted under another label, which a part of them is enough to show.
     others = [other for other in people if other is not person]
+    if not others:
+        return
     part = _part(recording, round(_SCREENED_SECONDS * (own.rate(recording) or 100)))
+    screened = list(_read(recording, part))
     if len(others) > _MOST_OTHERS:
-        others = _likeliest(others, recording, part)
+        others = _likeliest(others, recording, screened)
     for other in others:
-        found = _find_as(other, recording, part)
+        found = _find_as(other, recording, screened)
         if found is not None and len(found[0]):
             whole = [(0, recording.n_times)]
-            yield found if part == whole else _find_as(other, recording, whole)
+            yield found if part == whole else _find_as(other, recording, _read(recording, whole))
 
 
 def _part(recording: Recording, size: int) -> list[tuple[int, int]]:
@@ -214,48 +220,48 @@ def _part(recording: Recording, size: int) -> list[tuple[int, int]]:
     return [(start, start + size // 4) for start in starts.tolist()]
 
 
-def _likeliest(
-    people: list["Person"], recording: Recording, spans: list[tuple[int, int]]
-) -> list["Person"]:
-    """Choose the people whose filters leave these data least correlated, as they do their own."""
+def _read(recording: Recording, spans: list[tuple[int, int]]) -> Iterator[Chunk]:
     rows = np.arange(len(recording.names))
-    x = np.nan_to_num(
-        np.hstack([recording.read(rows, *span) for span in spans]), posinf=0, neginf=0
-    )
-    covariance = np.atleast_2d(np.cov(x))
+    for first, last in spans:
+        for start in range(first, last, 2**13):
+            x = recording.read(rows, start, min(start + 2**13, last))
+            yield start, x if np.isfinite(x).all() else np.nan_to_num(x, posinf=0, neginf=0)
+
+
+def _likeliest(people: list["Person"], recording: Recording, chunks: list[Chunk]) -> list["Person"]:
+    """Choose the people whose filters leave these data least correlated, as they do their own."""
+    covariance = np.atleast_2d(np.cov(np.hstack([x for _, x in chunks])))
 
     def correlation(person: "Person") -> float:
-        if (reading := _reading(person, recording)) is None:
+        if (filters := _filters(person, recording)) is None:
             return np.inf
-        own = reading[1] @ covariance[np.ix_(reading[0], reading[0])] @ reading[1].T
+        own = filters @ covariance @ filters.T
         return float(np.mean(own**2 / (np.outer(own.diagonal(), own.diagonal()) + 1e-300)))
 
     return sorted(people, key=correlation)[:_MOST_OTHERS]
 
 
-def _reading(person: "Person", recording: Recording) -> tuple[np.ndarray, np.ndarray] | None:
-    """Give the recording's rows that the person has too, and their filters; None if too few."""
+def _filters(person: "Person", recording: Recording) -> np.ndarray | None:
+    """Give the person's filters for all of the recording's rows; None if it has too few of them."""
     names = _names(recording, person.sensors)
     present = np.array([name is not None for name in names])
     if present.mean() < 0.5:
         return None
     rows, projector = recording.projection([name for name in names if name is not None])
-    filters = person.seen.filters[:, present]
-    return rows, filters if projector is None else filters @ projector
+    own = person.seen.filters[:, present]
+    filters = np.zeros((len(own), len(recording.names)))
+    filters[:, rows] = own if projector is None else own @ projector
+    return filters
 
 
-def _find_as(person: "Person", recording: Recording, spans: list[tuple[int, int]]) -> Found | None:
-    """Search spans of a recording as if it were this person's."""
-    if (reading := _reading(person, recording)) is None:
+def _find_as(person: "Person", recording: Recording, chunks: Iterable[Chunk]) -> Found | None:
+    """Search chunks of a recording as if it were this person's."""
+    if (filters := _filters(person, recording)) is None:
         return None
-    rows, filters = reading
     signals, read = np.zeros((recording.n_times, len(filters))), np.zeros(recording.n_times, bool)
-    for first, last in spans:
-        read[first:last] = True
-        for start in range(first, last, 2**13):
-            stop = min(start + 2**13, last)
-            x = np.nan_to_num(recording.read(rows, start, stop), posinf=0, neginf=0)
-            signals[start:stop] = x.T @ filters.T
+    for start, x in chunks:
+        read[start : start + x.shape[1]] = True
+        signals[start : start + x.shape[1]] = x.T @ filters.T
     bounds = from_mask(read, recording.annotated[1])
     return person.seen.find(signals, bounds, recording, person.sensors)
 
