@@ -18,7 +18,7 @@ from nica_mne.core.inference.starts import agreement, consensus
 from nica_mne.core.models.segments import variance_floor
 from nica_mne.core.stretches import from_lengths, indices, lengths, spread, tile
 
-_ALTERNATIONS, _SETTLED = 4, 0.97
+_ALTERNATIONS, _STILL, _SETTLED = 4, 0.01, 0.97
 _HEDGES = (0.001, 0.03, 0.2, 0.5, 0.9)
 
 
@@ -79,7 +79,9 @@ def best_start(
             filters = filters_given(x, states, filters, counts.emissions, gap)
             steps = Steps.of(x @ filters.T.astype(np.float32), bounds, first.size, first.weight)
             counts = Counts.of(steps, posterior, counts.emissions)
-            counts, posterior = expect_maximise(steps, counts, 6)
+            before, (counts, posterior) = posterior.states, expect_maximise(steps, counts, 6)
+            if np.abs(posterior.states - before).sum() < 2 * _STILL * len(before):
+                break
         likelihood = posterior.log_predictive.sum() / len(x) / first.weight
         return Start(likelihood + np.linalg.slogdet(filters)[1], filters, counts, posterior.states)
 
