@@ -155,7 +155,8 @@ class BandPower(Embedding):
         else:
             edges = check_edges(self.bands, white)
         features = LogPower(length, step, edges)
-        if not (filled := features.members.any(axis=1)).all():
+        filled = features.members.sum(axis=1) > 0
+        if not filled.all():
             low, high = edges[filled.argmin() :][:2]
             raise ValueError(
                 f"Windows of {white.describe(length)} cannot resolve the band from {low * rate:g} "

@@ -124,6 +124,6 @@ class Delays(Embedding):
         frames = Frames.of(plan.features, signals.bounds)
         chosen = spread(np.arange(len(frames.starts)), _MEASURED)
         chunks = flattened(frames.read(plan.features, signals.data, chosen))
-        covariance = sum((x.T @ x).astype(float) for x in chunks) / len(chosen)
+        covariance = np.asarray(sum((x.T @ x).astype(float) for x in chunks)) / len(chosen)
         usual = min(_USUAL_OUTPUTS, max(3 * len(plan.signals), 6), len(covariance))
         return leading_axes(covariance, max(least, usual))

@@ -337,6 +337,7 @@ class BaseICA(TransformerMixin, BaseEstimator, auto_wrap_output_keys=None):  # t
 
         A component that follows the magnitude of a signal has next to no such pattern. It gets a
         power map instead: that signal's size at each channel. `describe_components` tells which.
+        With an embedding, the map is that of the component's strongest delay or, in dB, band.
 
         Parameters
         ----------

@@ -15,20 +15,19 @@ from nica_mne.components import bands
 from nica_mne.components.maps import component_maps
 from nica_mne.core.arguments import check_count, check_option
 from nica_mne.core.inference.gaussian_hmm import Chain, Emissions
-from nica_mne.core.models.hidden_states import HiddenStates, Overlap, plan_states, swings_briefly
+from nica_mne.core.models.hidden_states import HiddenStates, plan_states
 from nica_mne.core.stretches import Stretches
 from nica_mne.docstrings import fill_doc
-from nica_mne.embeddings.band_power import BandPower
 from nica_mne.embeddings.base import Embedding
-from nica_mne.embeddings.frames import Features, every, frames_apart
 from nica_mne.estimators.nonlinear import MOST_RESTARTS, NonlinearICA
 from nica_mne.states import inference, plots
 from nica_mne.states.frequency import gain_with_delays
+from nica_mne.states.training import ChainData, overlap_of, sped_up
 from nica_mne.unmixing.embedded import mean_patterns
 from nica_mne.unmixing.fitting import Solution
 from nica_mne.unmixing.training_data import TrainingData
 
-_TRUSTED, _ENOUGH_FRAMES = 0.9, 10_000
+_TRUSTED = 0.9
 
 
 @fill_doc
@@ -50,7 +49,7 @@ class HMMNICA(NonlinearICA):
         signals that oscillate or swing briefly, where means would just follow the phase, and
         otherwise "both". With `Delays` it is "variance", and with `BandPower` "mean".
     n_starts : int
-        How many times the states are fitted, from different starts. The most likely fit is kept.
+        How many times the states are fitted, from different starts. The best fit is kept.
     %(embedding)s
     %(base_parameters)s
     %(network_parameters)s
@@ -242,41 +241,27 @@ class HMMNICA(NonlinearICA):
 
     def source_model(self, stretches: Stretches) -> HiddenStates:
         embedding = self.unmixing_.embedding
-        overlap = embedding and _overlap(embedding.features)
+        overlap = None if embedding is None else overlap_of(embedding.features)
         return plan_states(stretches, self.n_states_, self.emissions_, 1, True, 1, overlap)[0]
 
     def _demix(self, data: TrainingData) -> Solution:
         n_states = None if self.n_states == "auto" else int(self.n_states)
-        by_power = isinstance(self.embedding, BandPower)
-        # The means of n states span n - 1 dimensions.
-        usual = max(2, n_states - 1) if by_power and n_states else None
-        white, data = data, data.through(self.embedding, usual)
-        stretches, n, overlap, stride = data.stretches, data.n_components, None, 1
-        if data.embedded is None:
-            high_passed = data.conditions is not None and data.conditions.highpass > 0
-            default: Emissions = "variance" if high_passed or swings_briefly(stretches) else "both"
-        elif not by_power:
-            features = data.embedded.plan.features
-            # Neighbouring frames are nearly the same, so a long recording can spare some.
-            stride = int(
-                np.clip(len(stretches.data) // _ENOUGH_FRAMES, 1, features.overlap / 2 + 0.5)
-            )
-            stretches, default = every(stretches, stride), "variance"
-            overlap = _overlap(features, stride)
-        else:
-            null = white.null_frames(data.embedded, n)
-            default, overlap = "mean", _overlap(data.embedded.plan.features)._replace(null=null)
-            stretches = stretches.with_data(stretches.data[:, :n].copy())
-        self.emissions_ = default if self.emissions == "auto" else self.emissions
-        self.embedding_ = data.settled
+        seen = ChainData.of(data, self.embedding, n_states)
+        data, self.embedding_ = seen.data, seen.data.settled
+        self.emissions_ = seen.emissions if self.emissions == "auto" else self.emissions
         model, n = plan_states(
-            stretches, n_states, self.emissions_, n, data.fixed, self.n_starts, overlap
+            seen.stretches,
+            n_states,
+            self.emissions_,
+            data.n_components,
+            data.fixed,
+            self.n_starts,
+            seen.overlap,
         )
         demixer = self._search(data, model, n)
         if self.embedding is None and not self.interrupted_:
             self._suggest_delays(data)
-        describe = partial(self._describe, model, data.stretches, stride, data.rng)
-        return Solution(demixer, describe, embedded=data.embedded)
+        return Solution(demixer, partial(self._describe, model, seen), embedded=data.embedded)
 
     def _suggest_delays(self, data: TrainingData) -> None:
         plain = self.score_ - self.null_score_
@@ -288,20 +273,15 @@ class HMMNICA(NonlinearICA):
                 UserWarning,
             )
 
-    def _describe(
-        self,
-        model: HiddenStates,
-        learnt: Stretches,
-        stride: int,
-        rng: np.random.Generator,
-        sources: np.ndarray,
-    ) -> None:
-        sources = every(learnt.with_data(sources), stride).data
-        chain = model.final_chain(sources, self.n_layers_ == 1, rng)
+    def _describe(self, model: HiddenStates, seen: ChainData, sources: np.ndarray) -> None:
+        sources = seen.thinned(sources)
+        chain = model.final_chain(sources, self.n_layers_ == 1, seen.data.rng)
         order = np.argsort(-chain.initial, kind="stable")
         self.n_states_, self.occupancy_ = len(order), chain.initial[order]
         self.means_, self.variances_ = chain.means[order], chain.variances[order]
-        self.transmat_ = _sped_up(chain.transmat[np.ix_(order, order)], 1 / (stride * self._step()))
+        self.transmat_ = sped_up(
+            chain.transmat[np.ix_(order, order)], 1 / (seen.stride * self._step())
+        )
         self.agreement_ = model.agreement
         if self.agreement_ is not None:
             self.notes_.append(
@@ -322,16 +302,5 @@ class HMMNICA(NonlinearICA):
         return 1 if embedding is None else embedding.features.step
 
     def _chain(self) -> Chain:
-        transmat = _sped_up(self.transmat_, self._step())
+        transmat = sped_up(self.transmat_, self._step())
         return Chain(self.occupancy_, self.means_, self.variances_, transmat)
-
-
-def _overlap(features: Features, stride: int = 1) -> Overlap:
-    window = frames_apart(features)
-    step = -(-window // stride) if features.step == 1 else max(1, window // 2)
-    return Overlap(stride / features.overlap, step)
-
-
-def _sped_up(transmat: np.ndarray, factor: float) -> np.ndarray:
-    """Make every switch ``factor`` times as likely, so that visits last as long in other steps."""
-    return factor * transmat + (1 - factor) * np.eye(len(transmat))

@@ -184,7 +184,7 @@ class HiddenStates(SourceModel):
         for x in (sources, self.surrogate(sources, rng)):
             chain = self.fit_states(self.all.steps(x), None, rng)[0].chain()
             gains.append(hedged_gains(chain.infer(self.all.steps(x, self.step), causal=True)))
-        noise = np.hypot(*map(standard_error, gains))
+        noise = np.hypot(standard_error(gains[0]), standard_error(gains[1]))
         return bool(gains[0].mean() > gains[1].mean() + CLEARLY * noise)
 
     def obstacle(self, n_components: int) -> str | None:
