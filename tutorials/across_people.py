@@ -46,7 +46,11 @@ model.plot_components(range(6), subject=people[-1], title=f"Person {people[-1]}"
 # wide intervals; the benchmarks use ten, with more components. The sensors are aligned on each
 # person's own trials, which the word "transductive" records.
 epochs = [study.epochs for study in studies]
-comparison = nica.compare(model, epochs, subjects=people, features="power", n_permutations=0)
+comparison = nica.compare(model, epochs, subjects=people, n_permutations=0)
 print(comparison)
 print(comparison.paired_tests())
 comparison.plot()
+
+# %%
+# These are the components that carried the result, with their mean maps over people.
+comparison["TCL"].plot_patterns()

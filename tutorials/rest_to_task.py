@@ -33,11 +33,6 @@ print(sources)
 print(f"MCC {nica.mcc(model.transform(study.task), study.task_sources):.2f}")
 
 # %%
-# This is the component whose power falls most with visual stimuli: alpha over the visual cortex.
-visual, rest = (sources[name].get_data().var(axis=(0, 2)) for name in ("visual", "rest"))
-model.plot_properties(study.epochs["visual", "rest"], picks=(visual / rest).argmin())
-
-# %%
 # A score means little without baselines on the same folds.
 comparison = nica.compare(
     model, study.epochs, baselines=["sensors", "linear ICA"], fit_on=study.rest
@@ -51,5 +46,25 @@ comparison.plot()
 comparison["TCL"].plot()
 
 # %%
-# When does the information appear?
-nica.decode_over_time(model, study.epochs).plot()
+# Which components carried the result? "alone" is a component's own score, and "loss" is what the
+# score falls by without it. Had the blink or the heartbeat led, the result would say so.
+result = comparison["TCL"]
+print(result.component_scores.head(8))
+
+# %%
+# The patterns show what each class does to those components. A stimulus evokes a wave in its own
+# cortex, and lowers the power of the rhythm there.
+result.plot_patterns(ch_type="mag")
+
+# %%
+# The leading component, as MNE would show it.
+model.plot_properties(study.epochs, picks=result.component_scores.index[0])
+
+# %%
+# When does the information appear? Filled dots are significant after correction for the windows.
+nica.decode_over_time(model, study.epochs, scoring="roc_auc", correction="max").plot()
+
+# %%
+# Does a classifier from one time work at another? The evoked wave is brief, but the drop in power
+# lasts.
+nica.decode_over_time(model, study.epochs, scoring="roc_auc", generalize=True).plot()

@@ -9,7 +9,7 @@ import numpy as np
 
 from nica_mne.core.stretches import spread
 from nica_mne.core.whitening import principal_axes
-from nica_mne.decoding.features import Features, covariances, fourier, shrunk
+from nica_mne.decoding.features import Features, covariances, fourier, shrunk, tangent_vectors
 from nica_mne.decoding.relevance import FoldFeatures, Table
 from nica_mne.decoding.signals import Signals
 from nica_mne.decoding.validation import Validation
@@ -21,7 +21,7 @@ from nica_mne.estimators.untrained import UntrainedNetwork
 FROM_SENSORS = ("sensors", "tangent space", "CSP", "xDAWN")
 FITTED = ("PCA", "linear ICA", "linear form", "untrained network")
 _MOST_DIMENSIONS, _CSP_FILTERS, _XDAWN_FILTERS = 64, 6, 4
-_NARROW_BAND, _MOST_BANDS = 2.0, 24
+_NARROW_BAND, _MOST_BANDS, _SHRINKAGE = 2.0, 24, 0.02
 
 
 def unfitted_baseline(name: str, model: BaseICA) -> BaseICA | None:
@@ -50,9 +50,9 @@ def sensor_features(
 ) -> dict[str, FoldFeatures]:
     """Prepare some of `FROM_SENSORS`, in one pass over the recordings.
 
-    Covariances need full rank, so they are those of 64 principal components at the most.
+    Covariances are those of 64 channels at the most, or else of as many principal components.
     """
-    axes, whitener = _principal_components(sensors)
+    axes, whitener = _reduction(sensors)
     features = replace(validation.features, whitener=whitener)
     bank = _filter_bank(features, len(axes), validation.trials.recordings[0].epoch_length)
 
@@ -80,17 +80,29 @@ def sensor_features(
     return {name: ways[name]() for name in names}
 
 
-def _principal_components(sensors: Signals) -> tuple[np.ndarray, np.ndarray]:
-    """Give two whiteners: to the leading components and, for few channels, to the channels."""
+def _reduction(sensors: Signals) -> tuple[np.ndarray, np.ndarray]:
+    """Give filters to the channels or their leading components, and filters that whiten those.
+
+    Few channels are whitened symmetrically: each output then stays on its sensor, where an effect
+    is easier for the weighting to find.
+    """
 
     def total(x: np.ndarray) -> np.ndarray:
         x = x[spread(np.arange(len(x)), max(1, 2**14 // x.shape[2]))].astype(float)
         return np.atleast_2d(np.cov(np.hstack(x - x.mean(axis=2, keepdims=True)), bias=True))
 
     some = replace(sensors, jobs=[sensors.jobs[i] for i in spread(np.arange(len(sensors.jobs)), 8)])
-    variances, axes = (x[:_MOST_DIMENSIONS] for x in principal_axes(np.mean(some.each(total), 0)))
-    white = (axes / np.sqrt(variances)[:, None]).astype(np.float32)
-    return white, axes.T @ white if axes.shape[1] <= _MOST_DIMENSIONS else white
+    covariance = np.mean(some.each(total), axis=0)
+    axes = np.eye(len(covariance))
+    if len(covariance) > _MOST_DIMENSIONS:
+        axes = principal_axes(covariance)[1][:_MOST_DIMENSIONS]
+    white = _inverse_root(shrunk((axes @ covariance @ axes.T)[None], _SHRINKAGE)[0])
+    return axes.astype(np.float32), white @ axes
+
+
+def _inverse_root(covariance: np.ndarray) -> np.ndarray:
+    variances, axes = np.linalg.eigh(covariance)
+    return (axes / np.sqrt(variances) @ axes.T).astype(np.float32)
 
 
 def _filter_bank(features: Features, n_signals: int, n_times: int) -> np.ndarray:
@@ -106,20 +118,16 @@ def _filter_bank(features: Features, n_signals: int, n_times: int) -> np.ndarray
 
 def _recentred(banked: np.ndarray) -> np.ndarray:
     """Whiten each band of (trials, bands, signals, signals) by its mean, without labels."""
-    from pyriemann.geometry.base import invsqrtm
-
     for band in banked.swapaxes(0, 1):
-        sizes = np.trace(band, axis1=1, axis2=2)[:, None, None] + 1e-30
-        white = invsqrtm(shrunk((band / sizes).mean(axis=0, keepdims=True, dtype=float), 1e-3))
-        band[:] = shrunk(white.astype(np.float32) @ band @ white.astype(np.float32))
+        own = shrunk(band, _SHRINKAGE)
+        shapes = own / np.trace(own, axis1=1, axis2=2)[:, None, None]
+        white = _inverse_root(shapes.mean(axis=0, dtype=float))
+        band[:] = white @ own @ white
     return banked
 
 
 def _tangent_space(banked: np.ndarray) -> np.ndarray:
-    from pyriemann.geometry.base import logm
-
-    rows, columns = np.triu_indices(banked.shape[2])
-    return np.array([logm(bands)[:, rows, columns].ravel() for bands in banked])
+    return np.hstack([tangent_vectors(band) for band in banked.swapaxes(0, 1)])
 
 
 def _csp(banked: np.ndarray, train: np.ndarray, labels: np.ndarray) -> np.ndarray:

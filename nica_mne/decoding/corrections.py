@@ -18,7 +18,7 @@ def by_clusters(scores: np.ndarray) -> np.ndarray:
     """Compare each patch of high scores with the heaviest patch of each labelling.
 
     A score is high if it is in the top 5% of all. A patch weighs the sum of its scores above the
-    mean (Maris & Oostenveld 2007). Scores outside any patch get a p-value of 1.
+    mean. Scores outside any patch get a p-value of 1.
     """
     excess, masses = scores - scores.mean(), np.zeros(scores.shape)
     high = (scores >= np.quantile(scores, _CLUSTER_LEVEL) - _ROUNDING) & (excess > _ROUNDING)

@@ -45,7 +45,7 @@ def decode_over_time(
         The time from one window to the next, in the same unit. None is half a window.
     generalize : bool
         Whether to test each window's classifier on every window, 200 at the most. This is
-        temporal generalisation (King & Dehaene 2014).
+        temporal generalisation.
     correction : "cluster" | "max" | None
         Run a permutation test, corrected for the number of windows. "max" compares each score
         with the best score of each permutation, so its p-values hold for single windows.

@@ -90,7 +90,7 @@ class Explanation:
         without = [self._score(own) for own in others] or [
             self.scorer.chance(self._truth, everything)
         ]
-        table = self._alone.assign(without=without, loss=full - np.array(without))
+        table = self._alone.assign(without=without, loss=np.round(full - np.array(without), 12))
         table["artefact"] = [self.artefacts.get(k, "") for k in self.components]
         return table.sort_values(["alone", "errors"], ascending=False).drop(columns="errors")
 

@@ -9,7 +9,7 @@ import numpy as np
 from nica_mne.core.arguments import check_count, check_option, check_positive
 from nica_mne.decoding.features import KINDS
 from nica_mne.decoding.scoring import check_scoring, is_regression
-from nica_mne.decoding.trials import TestSet, Trials, gather
+from nica_mne.decoding.trials import HeldOut, Trials, gather
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -46,5 +46,5 @@ class Options:
 
     def trials(self, epochs: Any, y: Any, groups: Any, subjects: Any) -> Trials:
         """Put the trials together, with any test set."""
-        test = TestSet(self.test, self.test_y, self.test_subjects)
+        test = HeldOut(self.test, self.test_y, self.test_subjects)
         return gather(epochs, y, groups, subjects, is_regression(self.scoring or ""), test)

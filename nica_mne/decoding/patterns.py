@@ -53,7 +53,7 @@ def plot_patterns(
 def _panels(patterns: pd.DataFrame, components: np.ndarray, time_unit: str) -> list[viz.Panel]:
     """Arrange each kind of feature by component and position."""
     places, panels = patterns.index.to_frame(index=False), []
-    frequency = "Frequency (Hz)" if time_unit == "s" else "Frequency (cycles a sample)"
+    unit = "Hz" if time_unit == "s" else "cycles a sample"
     for kind, own in places.groupby("kind", sort=False):
         values, positions = patterns.to_numpy()[own.index], own["position"].unique()
         if kind == "covariance":
@@ -70,15 +70,7 @@ def _panels(patterns: pd.DataFrame, components: np.ndarray, time_unit: str) -> l
             )
         elif kind == "power":
             middles = np.array([f"{x:.0f}" if x >= 2 else f"{x:.2g}" for x in positions])
-            panels.append(
-                viz.Panel(
-                    "Band power",
-                    frequency.replace("Frequency", "Band").replace("cycles a sample", "cycles"),
-                    middles,
-                    values,
-                    True,
-                )
-            )
+            panels.append(viz.Panel("Band power", f"Middle ({unit})", middles, values, True))
         else:
-            panels.append(viz.Panel("Spectrum", frequency, positions, values))
+            panels.append(viz.Panel("Spectrum", f"Frequency ({unit})", positions, values))
     return panels

@@ -67,7 +67,7 @@ def measure_relevance(
     """Test each feature against each row of ``targets``, on the ``train`` trials alone.
 
     The test is a one-way analysis of variance, or a correlation if ``n_classes`` is 0. Its evidence
-    is close to minus the log of the p-value, so it means the same for any number of classes.
+    lies a little under minus the log of the p-value, for any number of classes.
     """
     contrasts = _contrasts(targets[:, train], n_classes)
     width, parts = max(64, 2**18 // len(train)), []

@@ -7,25 +7,14 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from scipy import stats
 from sklearn.metrics import confusion_matrix
 
 from nica_mne.decoding.explanation import Confound, Explanation, Findings
 from nica_mne.decoding.patterns import plot_patterns
 from nica_mne.decoding.scoring import Scorer, is_regression
+from nica_mne.decoding.statistics import gains_by_block, mean_interval, sign_flip_test
 from nica_mne.docstrings import fill_doc
 from nica_mne.viz import decoding as viz
-
-_MOST_STRETCHES = 200
-
-
-def _interval(values: np.ndarray) -> tuple[float, float]:
-    """Give the 95% t interval of the mean of those values that are defined."""
-    values = values[np.isfinite(values)]
-    if len(values) < 2:
-        return np.nan, np.nan
-    half = stats.t.ppf(0.975, len(values) - 1) * stats.sem(values)
-    return float(values.mean() - half), float(values.mean() + half)
 
 
 @fill_doc
@@ -114,16 +103,15 @@ class Decoding:
 
     @property
     def subject_scores(self) -> "pd.Series[float] | None":
-        """Each person's score, where there are several."""
-        if self.subjects is None or len(set(self.subjects)) < 2:
-            return None
-        return self.scores_by(self.subjects)
+        """Each person's score, where it is defined for several."""
+        scores = None if self.subjects is None else self.scores_by(self.subjects)
+        return scores if scores is not None and scores.count() > 1 else None
 
     @property
     def interval(self) -> tuple[float, float] | None:
         """The 95% interval of the mean score over people, where there are several."""
         scores = self.subject_scores
-        return None if scores is None else _interval(scores.to_numpy())
+        return None if scores is None else mean_interval(scores.to_numpy())
 
     @property
     def p_value(self) -> float | None:
@@ -387,30 +375,9 @@ def _paired(first: Decoding, second: Decoding) -> dict[str, float]:
     row = {"difference": first.score - second.score}
     if first.subject_scores is not None:
         gains = np.asarray(first.subject_scores - second.subject_scores)
-        gains = gains[np.isfinite(gains)]
-        row["difference"] = gains.mean()
-        row["low"], row["high"] = _interval(gains)
+        row["difference"] = np.nanmean(gains)
+        row["low"], row["high"] = mean_interval(gains)
     else:
-        gains = _gains_by_block(first, second)
-    if len(gains) < 2:
-        return {**row, "p": np.nan}
-    test = stats.permutation_test(
-        (gains,), np.sum, permutation_type="samples", vectorized=True, batch=500, rng=0
-    )
-    return {**row, "p": float(test.pvalue)}
-
-
-def _gains_by_block(first: Decoding, second: Decoding) -> np.ndarray:
-    """Give each block's part in the difference of scores, by trading its outputs between the two.
-
-    Many blocks are joined into stretches of time.
-    """
-    scorer, (truth, ours), theirs = Scorer(first.scoring), _scored(first), _scored(second)[1]
-    n_blocks = first.blocks.max() + 1
-    stretches = first.blocks * min(n_blocks, _MOST_STRETCHES) // n_blocks
-    gains = []
-    for stretch in np.unique(stretches):
-        own = (stretches == stretch)[:, None]
-        traded = scorer(truth, np.array([np.where(own, theirs, ours), np.where(own, ours, theirs)]))
-        gains.append((first.score - traded[0] + traded[1] - second.score) / 2)
-    return np.round(gains, 12)
+        truth, ours = _scored(first)
+        gains = gains_by_block(Scorer(first.scoring), truth, ours, _scored(second)[1], first.blocks)
+    return {**row, "p": sign_flip_test(gains)}

@@ -75,7 +75,9 @@ class Scorer:
         if self.name in _AREAS:
             return np.mean([_area(truth == c, outputs[..., c]) for c in counts.nonzero()[0]], 0)
         if self.name == "r2":
-            return 1 - ((outputs[..., 0] - truth) ** 2).mean(axis=-1) / (truth.var() or np.nan)
+            return 1 - ((outputs[..., 0] - truth) ** 2).mean(axis=-1) / (
+                truth.var() if np.ptp(truth) else np.nan
+            )
         scores = np.full(outputs.shape[:-2], np.nan)
         for place in np.ndindex(scores.shape):
             try:

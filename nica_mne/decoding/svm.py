@@ -66,7 +66,7 @@ def _descend(
 ) -> np.ndarray:
     """Minimise half the weights' squared norm plus the costs times the squared (hinge) errors.
 
-    This is coordinate descent on the dual (Hsieh et al. 2008). The last weight is the intercept.
+    This is coordinate descent on the dual. The last weight is the intercept.
     """
     n_trials, width = x.shape
     weights, intercept = np.zeros(width + 1, np.float32), 0.0

@@ -5,13 +5,12 @@ from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple
 
 import numpy as np
-import pandas as pd
 
-from nica_mne.adapters.export import event_rate
 from nica_mne.adapters.recordings import Recording, as_recordings
+from nica_mne.decoding.labels import group_numbers, is_continuous, numbered, per_trial, run_numbers
+from nica_mne.decoding.timelines import timeline_numbers, trial_onsets
 
-MOST_TRIALS, MOST_CLASSES = 200_000, 200
-_FEW_VALUES, _BLOCK_DESIGN = 10, 3
+MOST_TRIALS, _BLOCK_DESIGN = 200_000, 3
 
 
 @dataclass(frozen=True)
@@ -84,7 +83,7 @@ class Trials:
     @property
     def people(self) -> np.ndarray:
         """Each trial's person, as a number."""
-        return _number(self.subjects or [0] * len(self.recordings))[self.runs]
+        return numbered(self.subjects or [0] * len(self.recordings))[self.runs]
 
     @property
     def order(self) -> np.ndarray:
@@ -107,7 +106,7 @@ class Trials:
         return blocks
 
 
-class TestSet(NamedTuple):
+class HeldOut(NamedTuple):
     """Trials that are only tested, with their ``y`` and ``subjects``."""
 
     epochs: Any
@@ -121,7 +120,7 @@ def gather(
     groups: Any,
     subjects: Any,
     continuous: bool = False,
-    test: TestSet | None = None,
+    test: HeldOut | None = None,
 ) -> Trials:
     """Check the arguments of `decode` and put them together.
 
@@ -141,21 +140,21 @@ def gather(
         raise ValueError("test_y and test_subjects describe the trials of test, which is missing.")
     if len({recording.epoch_length for recording in recordings}) > 1:
         raise ValueError("The Epochs differ in length: crop them to the same window.")
-    runs = _runs(recordings)
+    runs = run_numbers(recordings)
     if len(runs) > MOST_TRIALS:
         raise ValueError(f"There are {len(runs)} trials, and the limit is {MOST_TRIALS}.")
     classes, labels = np.unique(names, return_inverse=True)
-    continuous = _is_continuous(classes, labels, continuous)
+    continuous = is_continuous(classes, labels, continuous)
     if tested is None:
-        groups = _groups(groups, subjects, recordings, runs)
+        groups = group_numbers(groups, subjects, recordings, runs)
     elif not continuous and set(labels[tested]) != set(labels[~tested]):
         first, second = (np.unique(names[own]).tolist() for own in (~tested, tested))
         raise ValueError(
             f"The training trials have the classes {first}, but the test trials {second}. Give "
             "them the same classes, with y and test_y."
         )
-    onsets = np.concatenate([_onsets(recording) for recording in recordings])
-    timelines = runs if tested is None else _timelines(recordings)[runs]
+    onsets = np.concatenate([trial_onsets(recording) for recording in recordings])
+    timelines = runs if tested is None else timeline_numbers(recordings)[runs]
     trials = Trials(recordings, classes, labels, runs, subjects, groups, timelines, onsets)
     return replace(trials, continuous=continuous, tested=tested)
 
@@ -178,13 +177,13 @@ def _one_set(
                 "give one for each item of a list of Epochs."
             )
     if y is not None:
-        return recordings, _per_trial(f"{prefix}y", y, recordings, _runs(recordings)), subjects
+        return recordings, per_trial(f"{prefix}y", y, recordings, run_numbers(recordings)), subjects
     if recordings[0].inst is None:
         raise ValueError(f"An array has no events: pass its trials' labels as {prefix}y.")
     return recordings, np.array([name for r in recordings for name in r.event_names]), subjects
 
 
-def _check_test(test: TestSet, y: Any, groups: Any, subjects: list[Any] | None) -> None:
+def _check_test(test: HeldOut, y: Any, groups: Any, subjects: list[Any] | None) -> None:
     if groups is not None:
         raise ValueError("groups and test both say how to split the trials: give one of them.")
     if test.y is None and not (y is None or isinstance(y, str)):
@@ -193,106 +192,3 @@ def _check_test(test: TestSet, y: Any, groups: Any, subjects: list[Any] | None) 
         raise ValueError("Give test_subjects too: whose each recording of test is.")
     if test.subjects is not None and subjects is None:
         raise ValueError("Give subjects too: whose each training recording is.")
-
-
-def _is_continuous(classes: np.ndarray, labels: np.ndarray, asked: bool) -> bool:
-    """Tell values from classes, and refuse targets that are neither."""
-    numeric, counts = classes.dtype.kind in "iuf", np.bincount(labels)
-    if asked and not numeric:
-        raise ValueError(
-            f"A regression score needs numbers as y, got classes such as {classes[0].item()!r}. "
-            "Pass the values, or the name of their metadata column."
-        )
-    if numeric and not np.isfinite(classes).all():
-        raise ValueError("y holds infinity: drop such trials first.")
-    too_many = len(classes) > min(MOST_CLASSES, len(labels) // 2)
-    if numeric and len(classes) > 1 and asked:
-        return True
-    if numeric and len(classes) > _FEW_VALUES and (too_many or counts.min() == 1):
-        return True
-    if len(classes) < 2 or too_many:
-        raise ValueError(
-            f"Decoding takes 2 to {MOST_CLASSES} classes with several trials each, got "
-            f"{len(classes)} class(es) for {len(labels)} trials. y must name classes, or hold "
-            "numbers that vary, with scoring='r2'."
-        )
-    return False
-
-
-def _groups(
-    groups: Any, subjects: list[Any] | None, recordings: Sequence[Recording], runs: np.ndarray
-) -> np.ndarray | None:
-    """Number what a fold must not split."""
-    if groups is None and len(set(subjects or ())) > 1:
-        groups = subjects
-    columns = getattr(getattr(recordings[0].inst, "metadata", None), "columns", ())
-    if isinstance(groups, str) and groups in ("block", "run", "subject") and groups not in columns:
-        if groups == "subject" and subjects is None:
-            raise ValueError("groups='subject' needs subjects=[...], one label a recording.")
-        groups = {"block": None, "run": runs, "subject": subjects}[groups]
-    return None if groups is None else _number(_per_trial("groups", groups, recordings, runs))
-
-
-def _runs(recordings: Sequence[Recording]) -> np.ndarray:
-    return np.repeat(np.arange(len(recordings)), [r.n_epochs or 0 for r in recordings])
-
-
-def _timelines(recordings: Sequence[Recording]) -> np.ndarray:
-    """Give one number to Epochs that were selected from the same events of one recording."""
-
-    def are_parts(a: Any, b: Any) -> bool:
-        if a is None or (len(a.drop_log), a.info["meas_date"]) != (
-            len(b.drop_log),
-            b.info["meas_date"],
-        ):
-            return False
-        numbers, samples = np.r_[a.selection, b.selection], np.r_[a.events[:, 0], b.events[:, 0]]
-        in_order = (np.diff(samples[np.argsort(numbers)]) > 0).all()
-        return bool(in_order and len(set(numbers)) == len(numbers))
-
-    insts = [recording.inst for recording in recordings]
-    return np.array(
-        [next((j for j in range(i) if are_parts(insts[j], b)), i) for i, b in enumerate(insts)]
-    )
-
-
-def _number(values: Any) -> np.ndarray:
-    return pd.factorize(pd.Series(values))[0]
-
-
-def _per_trial(
-    name: str, values: Any, recordings: Sequence[Recording], runs: np.ndarray
-) -> np.ndarray:
-    """Expand one value a trial, one a recording, or the name of a metadata column."""
-    if isinstance(values, str):
-        tables = [getattr(recording.inst, "metadata", None) for recording in recordings]
-        if any(table is None or values not in table for table in tables):
-            raise ValueError(f"{name}={values!r} is not a column of the Epochs' metadata.")
-        values = [table[values] for table in tables if table is not None]
-    if isinstance(values, list | tuple) and all(np.ndim(item) == 1 for item in values) and values:
-        values = np.concatenate(values)
-    values = np.asarray(values)
-    if values.shape == (len(recordings),):
-        values = values[runs]
-    if values.shape != runs.shape:
-        raise ValueError(
-            f"{name} has shape {values.shape}, but there are {len(runs)} trials. If epochs were "
-            "dropped, select with epochs.selection."
-        )
-    if (missing := np.flatnonzero(pd.isna(values))).size:
-        raise ValueError(f"{name} is missing for trial {missing[0]}: drop such trials first.")
-    if values.dtype == object:
-        numbers = pd.api.types.infer_dtype(values) in ("floating", "mixed-integer-float")
-        return values.astype(float if numbers else str)
-    return values
-
-
-def _onsets(recording: Recording) -> np.ndarray:
-    if recording.inst is None:
-        return np.arange(recording.n_epochs or 0, dtype=float)
-    samples = recording.inst.events[:, 0]
-    # Epochs made from an array are numbered 0, 1, 2, ..., which says nothing about overlap.
-    if np.ptp(samples) < max(len(samples), len(recording.inst.drop_log)):
-        return samples.astype(float)
-    duration = (recording.epoch_length - 1e-3) / recording.info["sfreq"]
-    return (samples / event_rate(recording.inst) + recording.inst.tmin) / duration
