@@ -7,6 +7,7 @@ import subprocess
 import sys
 import tempfile
 from functools import partial
+from itertools import count
 from pathlib import Path
 
 import cyclopts
@@ -100,23 +101,38 @@ def by_length(rest, jobs_for, repeats):
     return pd.DataFrame({"1 min": seconds[1], "10 min": seconds[2]})
 
 
-def by_people(rest, usual):
+def simulate(seed):
+    study = nica.datasets.simulate_meg_study
+    return study(rest_duration=600, sfreq=200, n_trials=1, random_state=seed).rest
+
+
+def half_minutes():
+    """Yield recordings that share no samples, as `run` refuses those that do."""
+    for seed in count():
+        rest = simulate(seed).pick("mag")
+        for start in range(0, 600, 30):
+            yield with_trials(rest.copy().crop(start, start + 29.9))
+
+
+def by_people(usual):
     """Run whole processes, each person with half a minute of rest and of a task."""
     import mne_bids
 
-    rest, rng, columns = rest.copy().pick("mag"), np.random.default_rng(0), {}
+    columns = {}
     for n in (usual, 10 * usual):
+        recordings = half_minutes()
         for person in range(n):
             for task in ("rest", "task"):
-                start = rng.integers(100 * 570) / 100
-                raw = with_trials(rest.copy().crop(start, start + 29.9))
+                raw = next(recordings)
                 path = mne_bids.BIDSPath(str(person), task=task, root=f"bids{n}", datatype="meg")
                 mne_bids.write_raw_bids(raw, path, allow_preload=True, format="FIF")
         words = f"run bids{n} out{n} --fit-task rest --decode-task task --features power {MODEL}"
         start = [sys.executable, "-c", "from nica_mne.cli.main import main; main()"]
         own = columns[f"{n} people"] = {}
-        for name in ("`nica-mne run`", "The same again, with nothing left to do"):
-            process = subprocess.Popen([*start, *words.split()], stdout=subprocess.DEVNULL)
+        jobs = {"`nica-mne run`": "", "Again, with nothing left to do": ""}
+        for name, more in (jobs | {"Again, with `--clean`": "--clean --overwrite"}).items():
+            arguments = [*start, *words.split(), *more.split()]
+            process = subprocess.Popen(arguments, stdout=subprocess.DEVNULL)
             _, status, usage = os.wait4(process.pid, 0)
             if status:
                 raise RuntimeError(f"nica-mne {words} failed.")
@@ -127,13 +143,10 @@ def by_people(rest, usual):
 def main(*parts: str, people: int = 4):
     """Print CPU seconds for "decoding", "files" and "people", or for those named."""
     prepare()
-    rest = nica.datasets.simulate_meg_study(
-        rest_duration=600, sfreq=200, n_trials=1, random_state=7
-    ).rest
     tables = {
-        "decoding": partial(by_length, rest, decoding, 2),
-        "files": partial(by_length, rest, on_files, 1),
-        "people": partial(by_people, rest, people),
+        "decoding": lambda: by_length(simulate(7), decoding, 2),
+        "files": lambda: by_length(simulate(7), on_files, 1),
+        "people": partial(by_people, people),
     }
     with tempfile.TemporaryDirectory() as folder, contextlib.chdir(Path(folder)):
         for part in parts or tables:
