@@ -20,7 +20,7 @@ def read_event_table(
     """Read onsets, durations and names. Rows whose onset or name is n/a are left out.
 
     A row that marks a bad span or a join keeps that name, whichever column names the events.
-    If the names are ``numeric``, they are spelt as Python's floats, and an empty one is n/a.
+    If the names are ``numeric``, they are spelt as Python's floats, and empty or NaN is n/a.
     """
     separator, header, rows = read_table(
         path,
@@ -47,7 +47,9 @@ def read_event_table(
         marks = [i for i in labels if is_mark(cells[i])]
         if is_given(cells[named]):
             marks = [i for i in marks if i == usual or cells[i].startswith(("BAD", "boundary"))]
-        cells[named] = cells[marks[0]] if marks else cells[named] or "n/a" * numeric
+        cells[named] = cells[marks[0]] if marks else cells[named]
+        if numeric and cells[named].lower() in ("", "nan", "na"):
+            cells[named] = "n/a"
     rows = [row for row in rows if all(row[1][i].lower() != "n/a" for i in (onset, named))]
     for line, cells in rows:
         if empty := [header[i] for i in (onset, named) if not cells[i]]:

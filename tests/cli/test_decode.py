@@ -52,7 +52,7 @@ def test_a_target_stays_with_its_trial_where_others_are_left_out(model):
     table = pd.DataFrame({"onset": onsets, "duration": 0.8, "trial_type": names, "RT": values})
     table.loc[2, "RT"] = np.nan
     table.loc[30] = 5.9, 1, "BAD_cough", np.nan
-    table[::-1].to_csv("events.csv", sep=";", decimal=",", index=False)
+    table[::-1].to_csv("events.csv", sep=";", decimal=",", na_rep="NaN", index=False)
     kept, flags = np.delete(np.arange(30), [2, 4]), ("--target", "RT", "--predictions", "p.csv")
     assert not run(*DECODE, "--events", "events.csv", *flags)
     assert_close(pd.read_csv("p.csv")[["onset", "target"]], table.loc[kept, ["onset", "RT"]])
