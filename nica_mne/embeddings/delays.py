@@ -7,6 +7,7 @@ import numpy as np
 from nica_mne.core.arguments import check_positive
 from nica_mne.core.records import record
 from nica_mne.core.stretches import Stretches, lengths, spread
+from nica_mne.core.whitening import matrix_power
 from nica_mne.embeddings.base import (
     Embedding,
     Plan,
@@ -126,4 +127,9 @@ class Delays(Embedding):
         chunks = flattened(frames.read(plan.features, signals.data, chosen))
         covariance = np.asarray(sum((x.T @ x).astype(float) for x in chunks)) / len(chosen)
         usual = min(_USUAL_OUTPUTS, max(3 * len(plan.signals), 6), len(covariance))
-        return leading_axes(covariance, max(least, usual))
+        # Likewise half whitened in time, or the peak of the shared spectrum takes every dimension.
+        n = len(plan.signals)
+        shared = np.einsum("isjs->ij", covariance.reshape(-1, n, len(covariance) // n, n))
+        floor = 0.1 * shared[0, 0] * np.eye(len(shared))
+        even = np.kron(matrix_power(shared + floor, -0.25), np.eye(n))
+        return even @ leading_axes(even @ covariance @ even, max(least, usual))
