@@ -41,7 +41,15 @@ html_theme_options = {
 }
 html_sidebars = {"index": []}
 
-_FIRST = ["rest_to_task", "artefacts", "across_people", "brain_states", "pipelines", "checking"]
+_FIRST = [
+    "from_mne",
+    "rest_to_task",
+    "artefacts",
+    "across_people",
+    "brain_states",
+    "pipelines",
+    "checking",
+]
 sphinx_gallery_conf = {
     "examples_dirs": "../tutorials",
     "gallery_dirs": "tutorials",

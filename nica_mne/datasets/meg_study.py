@@ -48,8 +48,12 @@ class SimulatedStudy(Study):
 
     Attributes
     ----------
+    description, rest, task, epochs, groups : object
+        As in `Study`.
     source_names : list of str
+        What each true source is.
     rest_sources, task_sources : ndarray, shape (n_times, 14)
+        The true sources during each run.
     topographies : ndarray, shape (306, 14)
         Each source's field at the MEG sensors during rest; with a nonlinearity, that of its dipole.
     """

@@ -40,6 +40,8 @@ def fit(
     %(subjects)s
     %(checkpoint)s
     %(verbose)s
+    **selection
+        The arguments below, which choose what is learnt from.
     %(selection)s
 
     Returns

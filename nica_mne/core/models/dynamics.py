@@ -116,5 +116,6 @@ def search_dynamics(
     nulls = [float(model.bound(linear.demixer, own).mean()) for own in rng.spawn(N_SURROGATES)]
     outcome = challenge(linear, filters, nulls, [recipe], settings, rng)
     real, null = (model.bound(outcome.kept.demixer, own, levelled=True) for own in (None, rng))
-    apart = real.mean() > null.mean() + CLEARLY * np.hypot(*map(standard_error, (real, null)))
+    noise = np.hypot(standard_error(real), standard_error(null))
+    apart = real.mean() > null.mean() + CLEARLY * noise
     return replace(outcome, identified=outcome.identified and bool(apart))
