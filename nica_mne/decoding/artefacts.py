@@ -92,7 +92,7 @@ def _gaze(sources: np.ndarray, epochs: Any, eog: list[str], temples: list[str]) 
     def slow(x: np.ndarray) -> np.ndarray:
         starts = np.arange(0, x.shape[2], max(1, round(_GLANCE * epochs.info["sfreq"])))
         means = np.add.reduceat(np.nan_to_num(x), starts, axis=2) / np.diff([*starts, x.shape[2]])
-        return np.hstack(means).T - means.mean(axis=(0, 2))
+        return np.hstack(list(means)).T - means.mean(axis=(0, 2))
 
     sources, found = slow(sources), np.zeros(sources.shape[1], bool)
     if eog:

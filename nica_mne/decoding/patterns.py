@@ -6,10 +6,12 @@ import numpy as np
 import pandas as pd
 
 from nica_mne.adapters.export import source_names
+from nica_mne.components.bands import band_edges
 from nica_mne.components.maps import component_maps
 from nica_mne.components.selection import component_numbers
 from nica_mne.decoding.explanation import Explanation, Findings
 from nica_mne.viz import activations as viz
+from nica_mne.viz.patterns import plot_maps
 
 _LEADERS = 6
 
@@ -38,12 +40,25 @@ def plot_patterns(
         for k in picks
         for own in [scores.loc[k]]
     ]
-    n_maps = 0
-    if model is not None:
-        n_maps = len(component_maps(model.unmixing_.of(subject)).of_type(ch_type).layout.kinds)
+    unmixing = None if model is None else model.unmixing_.of(subject)
+    maps = None if unmixing is None else component_maps(unmixing).of_type(ch_type)
+    n_maps = 0 if maps is None else len(maps.layout.kinds)
 
     def draw_maps(axes: list[Any]) -> None:
-        model.plot_components(picks, ch_type, subject=subject, axes=axes, show=False)
+        if maps is None or unmixing is None or band_edges(unmixing) is None:
+            model.plot_components(picks, ch_type, subject=subject, axes=axes, show=False)
+        else:
+            # A map for every band would not fit, so each component shows that of get_components.
+            notes = np.full((len(picks), n_maps), "power")
+            plot_maps(
+                maps.scaled[:, picks],
+                maps.layout,
+                [""] * len(picks),
+                axes,
+                False,
+                notes=notes,
+                changes=True,
+            )
 
     panels = _panels(found.patterns, components, found.time_unit)
     names = found.patterns.columns.tolist()

@@ -30,10 +30,12 @@ class Fit(NamedTuple):
     weights: np.ndarray
     intercept: np.ndarray
     C: float
+    limits: tuple[float, float]
 
     def outputs(self, values: np.ndarray) -> np.ndarray:
         """Give each class's decision value, or the predicted value; shape (n_rows, n_outputs)."""
-        return (values.take(self.columns, axis=1) - self.mean) @ self.weights + self.intercept
+        x = values.take(self.columns, axis=1) - self.mean
+        return (x @ self.weights + self.intercept).clip(*self.limits)
 
     def choice(self, table: Table) -> tuple[str, float]:
         """Name the kinds of features that hold a fifth of the weight or more; give C too."""
@@ -72,11 +74,15 @@ class Trainer:
         y, C = self._targets[row, self.fold.train], learner.C or 0.5 / width
         if learner.n_classes:
             found = svm.classify(x, y, learner.n_classes, C * width)
-            weights, intercept = found[:-1], found[-1]
+            weights, intercept, limits = found[:-1], found[-1], (-np.inf, np.inf)
         else:
             weights = svm.regress(x, y - y.mean(), C * width)[:, None] * self._stretch(row, among)
+            # One trial with a large artefact must not ruin the squared error of all.
+            limits = (y.min() - np.ptp(y) / 2, y.max() + np.ptp(y) / 2)
             intercept = y.mean(keepdims=True)
-        return Fit(columns, relevance, means[columns], scale[:, None] * weights, intercept, C)
+        return Fit(
+            columns, relevance, means[columns], scale[:, None] * weights, intercept, C, limits
+        )
 
     def _stretch(self, row: int, among: np.ndarray | None) -> float:
         """Find the factor on a regression's weights that does best on the inner folds.

@@ -13,7 +13,7 @@ from nica_mne.core.arguments import generator
 from nica_mne.core.stretches import spread
 from nica_mne.decoding import permutations
 from nica_mne.decoding.features import Features
-from nica_mne.decoding.options import Options as Options
+from nica_mne.decoding.options import Options
 from nica_mne.decoding.relevance import FoldFeatures, Table, constant
 from nica_mne.decoding.results import Decoding
 from nica_mne.decoding.scoring import Scorer

@@ -78,6 +78,13 @@ def test_a_continuous_target_is_predicted_in_its_own_unit():
     assert few + 0.3 < many
 
 
+def test_one_huge_trial_does_not_ruin_a_regression():
+    epochs = graded(1).apply_function(
+        lambda x: x * np.r_[1e3, np.ones(79)][:, None, None], channel_wise=False
+    )
+    assert nica.decode(PCA, graded(), "dose", test=epochs).score > 0.3
+
+
 def test_numbers_that_repeat_are_classes_unless_the_score_says_otherwise():
     epochs = graded()
     levels = pd.qcut(epochs.metadata["dose"], 4, labels=False).to_numpy() / 2

@@ -120,6 +120,14 @@ def test_a_look_to_the_side_is_found_between_the_temples():
     ).confound.components == {0: "eye"}
 
 
+@pytest.mark.filterwarnings("ignore::nica_mne.NothingFoundWarning")
+def test_a_model_of_band_power_gets_one_map_a_component():
+    rest = mne.io.RawArray(REST, INFO)
+    model = nica.TCL(n_components=2, n_layers=1, embedding=nica.BandPower(window=0.5))
+    figure = nica.decode(model.fit(rest), *planted([0, 3, 0, 0])).plot_patterns()
+    assert [ax.get_xlabel() for ax in figure.axes].count("eeg power") == 2
+
+
 def test_labels_name_an_artefact_only_if_it_leads():
     model = copy(MODEL)
     model.labels_ = {"ecg/0/ECG": [1], "muscle": [3]}
