@@ -32,9 +32,9 @@ def band_maps(model: Any, *, subject: Any = None) -> np.ndarray:
     Examples
     --------
     >>> import nica_mne as nica
-    >>> raw = nica.datasets.simulate_state_study(1, 8, lifetime=10, random_state=0).raws[0]
+    >>> raw = nica.datasets.simulate_state_study(1, 8, 3, lifetime=5, random_state=0).raws[0]
     >>> power = nica.BandPower(bands=[4, 8, 13, 30])
-    >>> model = nica.PCL(n_components=2, embedding=power, picks="misc").fit(raw)
+    >>> model = nica.HMMNICA(n_states=3, embedding=power, picks="misc").fit(raw)
     >>> nica.band_maps(model).shape
     (3, 8, 2)
     """
