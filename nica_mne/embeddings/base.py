@@ -47,25 +47,52 @@ class Embedding(BaseEstimator):
         raise NotImplementedError
 
     def describe(self, unit: str) -> str:
-        """Word a settled embedding for a paper's methods, with times in ``unit``."""
+        """Word a settled embedding for a paper's methods.
+
+        Parameters
+        ----------
+        unit : "s" | "samples"
+            The unit of its times.
+        """
         raise NotImplementedError
 
     def least_block(self, sfreq: float | None) -> float:
-        """Give the least samples that a block of a thinned recording needs to be of use."""
+        """Give the least samples that a block of a thinned recording needs to be of use.
+
+        Parameters
+        ----------
+        sfreq : float | None
+            The sampling rate, in Hz.
+        """
         return 0.0
 
     def plan(self, white: Stretches, colouring: np.ndarray, passed: tuple[float, float]) -> Plan:
         """Settle the defaults.
 
-        ``colouring`` takes the ``white`` data to the scaled channels. ``passed`` is the band
-        that the recordings' filters are known to pass, in cycles a sample.
+        Parameters
+        ----------
+        white : Stretches
+            The white training data, shape (n_samples, n_dims).
+        colouring : ndarray, shape (n_channels, n_dims)
+            From those to the scaled channels.
+        passed : (float, float)
+            The band that the recordings' filters are known to pass, in cycles a sample.
         """
         raise NotImplementedError
 
     def reduce(self, plan: Plan, signals: Stretches, means: np.ndarray, least: int) -> np.ndarray:
         """Give the weights from features to the dimensions worth keeping, the best first.
 
-        ``means`` are each person's mean features. There are ``least`` or more if the rank allows.
+        Parameters
+        ----------
+        plan : Plan
+            From `plan`.
+        signals : Stretches
+            The signals that are embedded, shape (n_samples, n_signals).
+        means : ndarray, shape (n_people, n_features)
+            Each person's mean features.
+        least : int
+            The fewest dimensions to keep, if the rank allows.
         """
         raise NotImplementedError
 
