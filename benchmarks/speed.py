@@ -16,9 +16,17 @@ from nica_mne.core.inference.gaussian_hmm import Chain, Steps
 
 
 def beside_mne(raw):
-    ica, theirs = timed(mne.preprocessing.ICA(40, method="infomax", rng=0).fit, raw)
-    model, ours = timed(nica.TCL(n_components=40, random_state=0).fit, raw)
-    yield "TCL fit: 40 components, 306 channels, 10 min", "MNE's infomax", ours, theirs
+    peers = [
+        timed(mne.preprocessing.ICA(40, method=method, rng=0).fit, raw)
+        for method in ("fastica", "picard")
+    ]
+    ica, theirs = min(peers, key=lambda peer: peer[1])
+    for estimator in (nica.HMMNICA, nica.PCL, nica.TCL):
+        model, ours = timed(estimator(n_components=40, random_state=0).fit, raw)
+        job = f"{estimator.__name__} fit: 40 components, 10 min"
+        yield job, f"MNE's ICA ({ica.method})", ours, theirs
+    pair = (timed(m.apply, raw.copy(), exclude=[0], repeats=3)[1] for m in (model, ica))
+    yield "`apply`, Raw", "MNE's `ICA.apply`", *pair
     for name, inst in (
         ("Raw", raw),
         ("Epochs", mne.make_fixed_length_epochs(raw, 2, preload=True)),
