@@ -8,6 +8,9 @@ from .public import load_eegbci as load_eegbci
 from .public import load_multimodal as load_multimodal
 from .public import load_sample as load_sample
 from .public import read_eegbci_run as read_eegbci_run
+from .sleep import SleepStudy as SleepStudy
+from .sleep import load_sleep_physionet as load_sleep_physionet
+from .sleep import simulate_sleep_study as simulate_sleep_study
 from .states import StateStudy as StateStudy
 from .states import simulate_frequency_states as simulate_frequency_states
 from .states import simulate_state_study as simulate_state_study

@@ -103,6 +103,8 @@ class NonlinearICA(BaseICA):
             }
             for tried in outcome.tried
         ]
+        if model.left_out:
+            self.notes_.append(f"The held-out scores are those of {model.left_out}.")
         if outcome.note:
             self.notes_.append(f"No network was tried: {outcome.note}.")
         self._judge(model, outcome)

@@ -11,6 +11,7 @@ from nica_mne.core.arguments import check_durations
 from nica_mne.core.models.autoregressive import Autoregression, plan_lags
 from nica_mne.core.stretches import Stretches
 from nica_mne.docstrings import fill_doc
+from nica_mne.embeddings.band_power import BandPower
 from nica_mne.embeddings.base import Embedding
 from nica_mne.estimators.nonlinear import NonlinearICA
 from nica_mne.unmixing.fitting import Solution
@@ -23,6 +24,9 @@ class PCL(NonlinearICA):
     """Nonlinear ICA from each source's dependence on its own past.
 
     Hyvärinen & Morioka (2017), "Nonlinear ICA of temporally dependent stationary sources".
+
+    With six people or more, or six long recordings, a quarter of them are left out to stop the
+    training and to choose the model.
 
     Parameters
     ----------
@@ -67,7 +71,8 @@ class PCL(NonlinearICA):
             # Windows that overlap depend on each other whatever the signals are.
             durations = [data.embedded.window / (data.stretches.sfreq or 1)]
         lags = plan_lags(data.stretches, durations)
-        model = Autoregression(data.stretches, lags)
+        waveforms = data.conditions is not None and not isinstance(self.embedding, BandPower)
+        model = Autoregression(data.stretches, lags, whole=True, waveforms=waveforms)
         self.lags_ = lags / (data.stretches.sfreq or 1)
         demixer = self._search(data, model, data.n_components)
         return Solution(demixer, describe=partial(self._describe, model), embedded=data.embedded)

@@ -1,19 +1,29 @@
 """Sources that depend on their own past, in value or in power."""
 
+from collections.abc import Callable
+
 import numpy as np
 import torch
 from torch import Tensor
 
 from nica_mne.core.diagonalise import diagonalise
+from nica_mne.core.held_out import chance_between, leave_out, recordings_at
+from nica_mne.core.models.autoregressive_heads import (
+    NEGATIVES,
+    Conditional,
+    Permutation,
+    Regression,
+    gram,
+)
 from nica_mne.core.models.base import (
+    MARGIN,
     SCORED_SAMPLES,
     Head,
     SourceModel,
     classification_gains,
-    power,
-    tether,
 )
-from nica_mne.core.networks.demixers import parameter
+from nica_mne.core.models.successors import Distance, Successors
+from nica_mne.core.networks.demixers import Demixer, parameter
 from nica_mne.core.stretches import (
     Stretches,
     autocorrelation,
@@ -26,7 +36,7 @@ from nica_mne.core.surrogates import shuffle_times
 
 _FITTED_SAMPLES = 40_000
 _RIVALS = 512
-_NEGATIVES = 8
+_CONTRASTED_SAMPLES = 2**14
 
 
 class Autoregression(SourceModel):
@@ -34,17 +44,27 @@ class Autoregression(SourceModel):
 
     The innovation is a generalised Gaussian whose scale follows the power at those lags. That
     covers heavy-tailed AR processes, oscillations, and rhythms that wax and wane.
+
+    With ``whole``, people or recordings are held out where there are enough, and not blocks.
+    ``waveforms`` says that the data are known to be signals, and not features of their windows.
     """
 
     structure = "dependence over time"
     null = "data shuffled in time"
+    screened = True
 
-    def __init__(self, stretches: Stretches, lags: np.ndarray) -> None:
+    def __init__(
+        self, stretches: Stretches, lags: np.ndarray, whole: bool = False, waveforms: bool = False
+    ) -> None:
         super().__init__(stretches)
-        self.lags = lags
+        self.lags, self.waveforms = lags, waveforms
         reach, step = int(lags.max()), int(lags.min())
         usable = stretches.bounds[lengths(stretches.bounds) > reach]
-        train, test = hold_out_spans(usable, max(self.gap, reach), reach)
+        self.left_out = leave_out(stretches, reach, self.gap) if whole else None
+        if self.left_out is None:
+            train, test = hold_out_spans(usable, max(self.gap, reach), reach)
+        else:
+            train, test = (stretches.bounds[self.left_out.mask == side] for side in (False, True))
         # The present of every tuple whose lags stay in one stretch, on one side of the split.
         train, test = (b[lengths(b) > reach] for b in (train, test))
         if not len(train) or not len(test):
@@ -80,46 +100,79 @@ class Autoregression(SourceModel):
     def fit_filters(
         self, data: np.ndarray, filters: np.ndarray, rng: np.random.Generator, final: bool = False
     ) -> np.ndarray:
-        start, starts = filters, self._starts[2 if final else 0]
+        """Maximise the likelihood, unless that trades dependence over time for heavy tails.
+
+        It can where the filters are fewer than the dimensions. Their span is then chosen by the
+        contrastive task, and the likelihood only separates the sources within it.
+        """
+        found = self._most_likely(data, filters, final)
+        if len(filters) == data.shape[1]:
+            return found
+        before, after = (self.gains(Demixer(x)(data)) for x in (filters, found))
+        if (before - after).mean() <= max(
+            super().chance(before - after), MARGIN * abs(after.mean())
+        ):
+            return found
+        basis = np.linalg.qr(self._most_telling(data, filters, final).T)[0].T
+        kept = Demixer(basis)(data)
+        return self._most_likely(kept, self.initial_filters(kept, len(basis)), final) @ basis
+
+    def _most_likely(self, data: np.ndarray, start: np.ndarray, final: bool) -> np.ndarray:
+        starts = self._starts[2 if final else 0]
         n_windows = -(-min(_FITTED_SAMPLES, 2 * len(starts)) // self.lagged.shape[1])
         index = self.offsets[:, None] + spread(starts, n_windows)
         x = torch.from_numpy(data[index.ravel()].T.copy())
         present = x.unflatten(1, index.shape)[:, -self.lagged.shape[1] :].flatten(1)
         covariance = (present @ present.T / present.shape[1]).double()
         covariance += 1e-6 * torch.eye(len(x))
-        weights = parameter(start)
-        head = _Conditional(self, data @ start.T.astype(np.float32), 1)
-        optimiser = torch.optim.LBFGS(
-            [weights, *head.parameters()],
-            max_iter=30 if final else 100,
-            history_size=15,
-            tolerance_change=1e-5,
-            line_search_fn="strong_wolfe",
+        head = Conditional(self.lagged, self.regress(Demixer(start)(data)), 1)
+
+        def loss(weights: Tensor) -> Tensor:
+            cost = head((weights @ x).unflatten(1, index.shape)[None], x).double().sum()
+            return cost - (weights.double() @ covariance @ weights.double().T).slogdet()[1] / 2
+
+        return _minimise(loss, start, head, 30 if final else 100)
+
+    def _most_telling(self, data: np.ndarray, start: np.ndarray, final: bool) -> np.ndarray:
+        # A fixed draw gives the same linear form whether or not networks were tried before.
+        index = self.successors(final).draw(np.random.default_rng(0), 2 * _CONTRASTED_SAMPLES)
+        x = torch.from_numpy(data[index.ravel()].T.copy())
+        head = Distance(*self.prediction(Demixer(start)(data)), 1)
+        return _minimise(
+            lambda weights: head((weights @ x).unflatten(1, index.shape)[None], x).sum(),
+            start,
+            head,
+            40,
         )
 
-        def closure() -> Tensor:
-            optimiser.zero_grad()
-            loss = head((weights @ x).unflatten(1, index.shape)[None], x).double().sum()
-            loss = loss - (weights.double() @ covariance @ weights.double().T).slogdet()[1] / 2
-            loss.backward()
-            return loss
+    def successors(self, final: bool = False) -> Successors:
+        """Give the batches for `Distance`; if ``final``, training takes the held-out part too."""
+        train = inside(self.stretches.bounds, int(self.lags.max())) if final else self.train
+        first, second = (recordings_at(self.stretches, x) for x in (train, self.test))
+        return Successors(self.lags, (train, self.test), (first, second))
 
-        optimiser.step(closure)
-        found = weights.detach().double().numpy()
-        # A line search can overflow on a handful of samples; the second-order answer stands then.
-        found = found if np.isfinite(found).all() else start
-        return found / np.linalg.norm(found, axis=1, keepdims=True)
+    def prediction(self, sources: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """Give each source's coefficients, and the standard deviation of what they leave."""
+        coefficients, residuals, _ = self.regress(sources)
+        return coefficients[..., 0], residuals.std(axis=1) + 1e-3
+
+    def chance(self, differences: np.ndarray) -> float:
+        if (left_out := self.left_out) is None:
+            return super().chance(differences)
+        index = spread(self.test, SCORED_SAMPLES)
+        owners = left_out.owners[np.searchsorted(self.stretches.bounds[:, 1], index, side="right")]
+        return max(super().chance(differences), chance_between(differences, owners))
 
     def draw(self, rng: np.random.Generator, size: int, held_out: bool = False) -> np.ndarray:
         starts = self._starts[held_out]
-        count = max(2 * _NEGATIVES, size // len(self.offsets))
+        count = max(2 * NEGATIVES, size // len(self.offsets))
         return self.offsets[:, None] + starts[rng.integers(len(starts), size=count)]
 
     def likelihood(self, sources: np.ndarray, n_restarts: int, rng: np.random.Generator) -> Head:
-        return _Conditional(self, sources, n_restarts)
+        return Conditional(self.lagged, self.regress(sources), n_restarts)
 
     def contrast(self, sources: np.ndarray, n_restarts: int) -> Head:
-        return _Permutation(self, sources, n_restarts)
+        return Permutation(self.lagged, self.regress(sources), n_restarts)
 
     def gains(self, sources: np.ndarray) -> np.ndarray:
         coefficients, residuals, past = self.regress(sources)
@@ -136,7 +189,12 @@ class Autoregression(SourceModel):
         features = np.vstack([now**2, now, np.ones(len(index))]).T
         offset = -(mean**2 / variance + np.log(variance)).sum(axis=0) / 2
         weights = np.vstack([-0.5 / variance, mean / variance, offset])
-        people = self.stretches.people_at(index)
+        # Rivals come from the sample's own recording, unless recordings are mere trials.
+        people = (
+            self.stretches.people_at(index)
+            if self.left_out is None
+            else recordings_at(self.stretches, index)
+        )
         return classification_gains(
             [
                 (
@@ -152,14 +210,10 @@ class Autoregression(SourceModel):
     def surrogate(self, sources: np.ndarray, rng: np.random.Generator) -> np.ndarray:
         return shuffle_times(sources, rng)
 
-    def regress(self, sources: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-        """Fit each source's autoregression to the training part by least squares.
-
-        Gives coefficients (n_components, n_lags, 1), residuals (n_components, n_tuples) and
-        the regressors (n_components, n_tuples, n_lags).
-        """
+    def regress(self, sources: np.ndarray) -> Regression:
+        """Fit each source's autoregression to the training part by least squares."""
         now, past = self._tuples(sources, spread(self.train, _FITTED_SAMPLES))
-        coefficients = np.linalg.solve(_gram(past), past.mT @ now[..., None] / past.shape[1])
+        coefficients = np.linalg.solve(gram(past), past.mT @ now[..., None] / past.shape[1])
         return coefficients, now - (past @ coefficients)[..., 0], past
 
     def looks_gaussian(self, sources: np.ndarray) -> np.ndarray:
@@ -197,57 +251,26 @@ def plan_lags(stretches: Stretches, lags: list[float] | None) -> np.ndarray:
     return samples
 
 
-def _gram(past: np.ndarray) -> np.ndarray:
-    return past.mT @ past / past.shape[1] + 1e-6 * np.eye(past.shape[2])
+def _minimise(
+    loss: Callable[[Tensor], Tensor], start: np.ndarray, head: Head, n_steps: int
+) -> np.ndarray:
+    """Fit filters and a head by L-BFGS; give the filters at unit length."""
+    weights = parameter(start)
+    optimiser = torch.optim.LBFGS(
+        [weights, *head.parameters()],
+        max_iter=n_steps,
+        history_size=15,
+        tolerance_change=1e-5,
+        line_search_fn="strong_wolfe",
+    )
 
+    def closure() -> Tensor:
+        optimiser.zero_grad()
+        (value := loss(weights)).backward()
+        return value
 
-class _Conditional(Head):
-    """The negative log-density of the present given the past."""
-
-    lagged: Tensor
-    start: Tensor
-    basis: Tensor
-
-    def __init__(self, model: Autoregression, sources: np.ndarray, n_restarts: int) -> None:
-        super().__init__()
-        self.modelled = slice(-model.lagged.shape[1], None)
-        coefficients, residuals, past = model.regress(sources)
-        scale = residuals.std(axis=1) + 1e-3
-        # Neighbouring lags of a smooth signal are nearly collinear: learn in a white basis.
-        basis = np.linalg.inv(np.linalg.cholesky(_gram(past))).mT * scale[:, None, None]
-        self.register_buffer("lagged", torch.tensor(model.lagged.ravel()))
-        self.register_buffer("start", torch.tensor(coefficients).float())
-        self.register_buffer("basis", torch.tensor(basis).float())
-        self.change = parameter(np.zeros((n_restarts, *coefficients.shape)))
-        # Logarithms of the exponent, the scale and the past power's knee; how far scale follows.
-        shape = np.stack(np.broadcast_arrays(np.log(1.5), np.log(scale), 0, 0))
-        self.shape = parameter(np.tile(shape[..., None, None], (n_restarts, 1, 1, 1, 1)))
-
-    def forward(self, sources: Tensor, index: Tensor) -> Tensor:
-        now = sources[:, :, self.modelled]
-        return self.cost(now, *self.predict(sources)).mean(dim=(1, 2)) + tether(now.flatten(2))
-
-    def predict(self, sources: Tensor) -> tuple[Tensor, Tensor]:
-        """Give the mean and log-scale of each modelled sample."""
-        past = sources.index_select(2, self.lagged).unflatten(2, (self.start.shape[1], -1))
-        mean = (past * (self.start + self.basis @ self.change)[..., None]).sum(dim=2)
-        _, log_scale, knee, follow = self.shape.unbind(1)
-        return mean, log_scale + follow * ((past * past).mean(dim=2) + knee.exp()).log()
-
-    def cost(self, now: Tensor, mean: Tensor, log_scale: Tensor) -> Tensor:
-        """Give the negative log-density, summed over components."""
-        exponent = self.shape[:, 0].clamp(-1, 1.5).exp()
-        log_scale = log_scale.clamp(min=-9)
-        cost = power((now - mean) * (-log_scale).exp(), exponent) + log_scale
-        return (cost + (1 + 1 / exponent).lgamma()).sum(dim=-3)
-
-
-class _Permutation(_Conditional):
-    """Logistic discrimination of each sample's own past from the pasts of other windows."""
-
-    def forward(self, sources: Tensor, index: Tensor) -> Tensor:
-        shifts = torch.arange(_NEGATIVES + 1, device=sources.device)[:, None]
-        others = (torch.arange(index.shape[1], device=sources.device) + shifts) % index.shape[1]
-        mean, log_scale = (x[..., others].movedim(-2, 0) for x in self.predict(sources))
-        costs = self.cost(sources[:, :, self.modelled], mean, log_scale)
-        return -(-costs).log_softmax(dim=0)[0].mean(dim=(1, 2))
+    optimiser.step(closure)
+    found = weights.detach().double().numpy()
+    # A line search can overflow on a handful of samples; the start stands then.
+    found = found if np.isfinite(found).all() else start
+    return found / np.linalg.norm(found, axis=1, keepdims=True)

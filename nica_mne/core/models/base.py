@@ -11,11 +11,14 @@ from torch import Tensor, nn
 
 from nica_mne.core.compiled import kernel
 from nica_mne.core.evidence import CLEARLY, chunk_means, unit_rows
+from nica_mne.core.held_out import LeftOut
 from nica_mne.core.stretches import Stretches, memory, spread
 from nica_mne.core.surrogates import randomise_phases
 
 SCORED_SAMPLES = 12_000
 """The most held-out samples that one score looks at."""
+MARGIN = 0.03
+"""The least share of a score that is worth a more complex model."""
 _TEMPERATURES = (0.05, 0.2, 0.45, 0.7, 1.0)
 
 
@@ -29,6 +32,10 @@ class Head(nn.Module):
 
     modelled: slice = slice(None)
     """The rows of a batch whose density a likelihood head gives; the others are context."""
+
+    def augment(self, inputs: Tensor, index: Tensor) -> Tensor:
+        """Vary the inputs of a training step, shape (n_samples, n_inputs)."""
+        return inputs
 
     def observe(self, sources: np.ndarray) -> None:
         """Update what is not learnt by gradients, from (n_restarts, n_samples, n_components)."""
@@ -54,6 +61,8 @@ class SourceModel(ABC):
     """Whether networks are tried only where the linear form's outputs look nonlinear."""
     context: np.ndarray | None = None
     """Values for each sample that a network sees beside the data, without modelling them."""
+    left_out: LeftOut | None = None
+    """The people or recordings that are held out; None where blocks of time are."""
 
     def __init__(self, stretches: Stretches) -> None:
         self.stretches = stretches
@@ -93,6 +102,14 @@ class SourceModel(ABC):
 
         No Jacobian enters, so demixers of every kind and input space compare.
         """
+
+    def chance(self, differences: np.ndarray) -> float:
+        """Give the mean difference between two models' `gains` that may be mere noise."""
+        return 2 * standard_error(differences)
+
+    def is_better(self, gains: np.ndarray, other: np.ndarray, margin: float) -> bool:
+        """Tell whether paired gains exceed others by more than `chance`, and by ``margin``."""
+        return bool((gains - other).mean() > max(self.chance(gains - other), margin))
 
     def surrogate(self, sources: np.ndarray, rng: np.random.Generator) -> np.ndarray:
         """Remove from the sources just what this model uses."""

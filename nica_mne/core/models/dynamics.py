@@ -34,6 +34,7 @@ class Windows(Autoregression):
     """`Autoregression` for the linear start, with batches that are windows of time."""
 
     structure = "dynamics that rise above the noise"
+    screened = False
 
     def __init__(self, stretches: Stretches) -> None:
         super().__init__(stretches, plan_lags(stretches, None))

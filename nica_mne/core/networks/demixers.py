@@ -30,6 +30,8 @@ class Network(nn.Module):
     """The parameters that are stacks of matrices."""
     rate: ClassVar[float]
     """The learning rate."""
+    decay: ClassVar[float] = 0.0
+    """The weight decay, as a multiple of the rate."""
     uses_time: ClassVar[bool] = False
     """Whether a sample's outputs depend on others in its stretch."""
     stays_on_device: ClassVar[bool] = True

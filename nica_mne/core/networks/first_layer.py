@@ -5,6 +5,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from nica_mne.core.networks.demixers import Flow, Network, Residual
+from nica_mne.core.networks.perceptron import Reducer
 
 
 def silenced_units(network: Network | None, n_inputs: int) -> Iterator[tuple[np.ndarray, Network]]:
@@ -24,6 +25,12 @@ def silenced_units(network: Network | None, n_inputs: int) -> Iterator[tuple[np.
         filters = np.vstack([entry, up @ entry])
         places = [("entry", (0, unit)) for unit in range(len(entry))]
         places += [("up", (0, 0, unit, slice(-1))) for unit in range(len(up))]
+    elif isinstance(network, Reducer):
+        hidden, out = (network.arrays()[name][0] for name in ("reducer_in", "reducer_out"))
+        path = slice(len(hidden), -1)
+        filters = np.vstack([out[:, path], hidden[:, :-1]])
+        places = [("reducer_out", (0, unit, path)) for unit in range(len(out))]
+        places += [("reducer_in", (0, unit, slice(-1))) for unit in range(len(hidden))]
     else:
         return
     for weights, (name, index) in zip(filters, places, strict=True):

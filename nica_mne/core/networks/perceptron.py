@@ -1,4 +1,4 @@
-"""Small smooth networks that serve as parts of larger ones."""
+"""Small smooth networks, as parts of larger ones or alone."""
 
 from dataclasses import dataclass
 from typing import Any
@@ -7,6 +7,8 @@ import numpy as np
 import torch
 from torch import Tensor
 from torch.nn.functional import pad, silu
+
+from nica_mne.core.networks.demixers import Network
 
 PERCEPTRON_RATE = 0.01
 
@@ -27,11 +29,16 @@ class Perceptron:
         return f"{self.name}_in", f"{self.name}_hidden", f"{self.name}_out"
 
     def start(
-        self, affine: np.ndarray, n_hidden: int, n_restarts: int, rng: np.random.Generator
+        self,
+        affine: np.ndarray,
+        n_hidden: int,
+        n_restarts: int,
+        rng: np.random.Generator,
+        width: int | None = None,
     ) -> dict[str, np.ndarray]:
         """Start as the map ``affine``, whose last column is the bias."""
         n_columns = affine.shape[1]
-        width = int(np.clip(2 * max(affine.shape), 32, 128)) if n_hidden else 0
+        width = (width or int(np.clip(2 * max(affine.shape), 32, 128))) if n_hidden else 0
         first, middle, last = self.matrices
         shapes = {first: (width, n_columns), middle: (n_hidden - 1, width, width + 1)}
         arrays = {
@@ -57,3 +64,39 @@ class Perceptron:
         for layer in (self.pace * weights[middle]).unbind(1) if middle in weights else ():
             hidden = hidden + silu(torch.baddbmm(layer[..., -1:], layer[..., :-1], hidden))
         return out.bmm(torch.cat([hidden, x], dim=1))
+
+
+_REDUCER = Perceptron("reducer")
+
+
+class Reducer(Network):
+    """Hidden layers beside a linear path, which take many inputs to a few outputs.
+
+    It learns by plain Adam with weight decay. Preconditioned steps fit the training people sooner,
+    and other people worse.
+    """
+
+    kind = "reducer"
+    matrices = ()
+    rate = 0.005
+    decay = 0.1
+
+    @classmethod
+    def start(
+        cls,
+        linear: np.ndarray,
+        n_layers: int,
+        width: int,
+        n_restarts: int,
+        rng: np.random.Generator,
+    ) -> "Reducer":
+        """Start as the map ``linear``, with hidden layers that add nothing yet."""
+        affine = np.pad(linear, [(0, 0), (0, 1)])
+        return cls(_REDUCER.start(affine, n_layers - 1, n_restarts, rng, width))
+
+    @property
+    def n_layers(self) -> int:
+        return _REDUCER.depth(self.weights) + 1
+
+    def forward(self, x: Tensor) -> Tensor:
+        return _REDUCER(self.weights, x[None])

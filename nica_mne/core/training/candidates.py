@@ -7,16 +7,12 @@ import torch
 from joblib import effective_n_jobs
 from tqdm.auto import tqdm
 
-from nica_mne.core.models.base import standard_error
 from nica_mne.core.networks.demixers import Demixer
 from nica_mne.core.threads import run_jobs
 from nica_mne.core.training.journal import Journal
 from nica_mne.core.training.recipes import Objective, Recipe
 from nica_mne.core.training.trainer import Training
 
-# A network must win by this many standard errors, and by this share of its rival's score. A
-# contrastive one needs more: it can raise the score by folding or repeating good components.
-_ERRORS, MARGIN, _CONTRASTIVE_MARGIN = 2.0, 0.03, 0.15
 _PROBE_STEPS = 400
 # With less than this share gained on the linear form halfway through a probe, little is spent.
 _FIRST_GAIN = 0.005
@@ -65,19 +61,13 @@ class Candidate:
         """The depth; 1 is linear."""
         return 1 if self.demixer.network is None else self.demixer.network.n_layers
 
-    def beats(self, other: "Candidate", ceiling: float) -> bool:
-        """Tell whether this is better by more than the noise in the score.
+    def beats(self, other: "Candidate", recipe: Recipe) -> bool:
+        """Tell whether this, made by ``recipe``, is better by more than the noise in the score.
 
-        The least margin is a share of the other's score, or of what it leaves to ``ceiling``.
+        The least margin is a share of the other's score, or of what it leaves to a perfect one.
         """
-        share = _CONTRASTIVE_MARGIN if self.objective == "contrastive" else MARGIN
-        margin = share * min(abs(other.score), ceiling - other.score)
-        return is_better(self.gains, other.gains, margin)
-
-
-def is_better(gains: np.ndarray, other: np.ndarray, margin: float) -> bool:
-    """Tell whether paired gains exceed others by their noise, and by ``margin``."""
-    return bool((gains - other).mean() > max(_ERRORS * standard_error(gains - other), margin))
+        room = min(abs(other.score), recipe.model.ceiling - other.score)
+        return recipe.model.is_better(self.gains, other.gains, recipe.margin(other.n_layers) * room)
 
 
 def train(
@@ -140,6 +130,36 @@ def _train(
             return replace(best.finish(), interrupted=True)
 
 
+def train_on_all(
+    recipe: Recipe, kept: Candidate, settings: Settings, rng: np.random.Generator
+) -> Candidate:
+    """Let a network that has been chosen learn from the held-out part too, if its recipe can.
+
+    Its gains stay those that it had on data that it had not seen.
+    """
+    network, batches = kept.demixer.network, recipe.final_batches()
+    if network is None or batches is None or not kept.history:
+        return kept
+    done, best = kept.history[-1][0], min(kept.history, key=lambda point: point[1])[0]
+    if (n_steps := min(best, (settings.max_steps or 2 * done) - done)) <= 0:
+        return kept
+    inputs = Demixer(kept.demixer.filters)(recipe.model.stretches.data)
+    network = type(network)(network.arrays())
+    head = recipe.head(network.demix(inputs)[0], 1, rng)
+    with tqdm(
+        desc="fit on all data", disable=not settings.show_progress, unit=" steps", leave=False
+    ) as progress:
+        run = Training(
+            network, head, batches, inputs, rng, settings.device, progress, settings.journal
+        )
+        try:
+            run.anneal(n_steps)
+        except KeyboardInterrupt:
+            return replace(kept, interrupted=True)
+    demixer = Demixer(kept.demixer.filters, run.result(), np.eye(len(kept.demixer.closing)))
+    return replace(kept, demixer=recipe.close(demixer, rng))
+
+
 class _Attempt:
     """A network on the outputs of ``filters``, starting as the linear map ``start``."""
 
@@ -161,7 +181,14 @@ class _Attempt:
         start = np.pad(start, [(0, 0), (0, inputs.shape[1] - len(start))])
         network, head = recipe.begin(inputs, start, settings.n_restarts, rng)
         self.run = Training(
-            network, head, model, inputs, rng, settings.device, progress, settings.journal
+            network,
+            head,
+            recipe.batches(),
+            inputs,
+            rng,
+            settings.device,
+            progress,
+            settings.journal,
         )
 
     def probe(self, step: int) -> float:
@@ -172,17 +199,17 @@ class _Attempt:
 
     def carry_on(self, rival: Candidate | None) -> Candidate:
         """Train for as long as the network improves and may yet beat ``rival``."""
-        run, now, ceiling, most = self.run, self.probed, self.recipe.model.ceiling, self.most
+        run, now, recipe, most = self.run, self.probed, self.recipe, self.most
         before, fall = rival, (run.history[0][1] - run.history[-1][1]) / self.n_components
         limit = self.usual // 2
         while True:
             # A flow can spend its first stages on the density alone, while the score stands still.
-            if rival is not None and not now.beats(rival, ceiling):
+            if rival is not None and not now.beats(rival, recipe):
                 early = rival.n_layers == 1 and run.step < _PROBE_STEPS
                 if fall <= _STEEP and not early:
                     return now
             rising = before is not None and (
-                now.score > (1 + _GROWTH) * before.score and now.beats(before, ceiling)
+                now.score > (1 + _GROWTH) * before.score and now.beats(before, recipe)
             )
             stage = max(run.step // 2, 2 * _PROBE_STEPS)
             limit = most // 2 if rising and run.step + stage >= limit else limit

@@ -5,12 +5,19 @@ from typing import ClassVar, Literal
 
 import numpy as np
 
-from nica_mne.core.models.base import Head, SourceModel
+from nica_mne.core.models.autoregressive import Autoregression
+from nica_mne.core.models.base import MARGIN, Head, SourceModel
+from nica_mne.core.models.successors import DistortedDistance
 from nica_mne.core.networks.autoencoder import Autoencoder
 from nica_mne.core.networks.demixers import Demixer, Flow, Network, Residual
 from nica_mne.core.networks.lagged import ConditionalFlow
+from nica_mne.core.networks.perceptron import Reducer
+from nica_mne.core.training.trainer import Batches
 
 Objective = Literal["likelihood", "contrastive", "variational"]
+# A classifier can raise the score by folding or repeating good components.
+_CONTRASTIVE_MARGIN = 0.15
+_MOST_INPUTS = 64
 
 
 @dataclass(frozen=True)
@@ -25,6 +32,8 @@ class Recipe:
     width: int | None = field(default=None, kw_only=True)
 
     objective: ClassVar[Objective] = "likelihood"
+    patient: ClassVar[bool] = False
+    """Whether the network is trained to the end, even while it is behind its rival."""
 
     def starts(self, linear: np.ndarray) -> list[tuple[np.ndarray, np.ndarray]]:
         """Give the inputs on which to try a network, each with the linear form there.
@@ -46,7 +55,23 @@ class Recipe:
         """Make the network, as the linear map ``start`` of ``inputs``, and its head."""
         kind = Flow if self.model.context is None else ConditionalFlow
         network = kind.start(start, self._flow_depth(len(start)), n_restarts, rng)
-        return network, self.model.likelihood(Demixer(start)(inputs), n_restarts, rng)
+        return network, self.head(Demixer(start)(inputs), n_restarts, rng)
+
+    def head(self, sources: np.ndarray, n_restarts: int, rng: np.random.Generator) -> Head:
+        """Make the head that gives the loss, starting from these sources."""
+        return self.model.likelihood(sources, n_restarts, rng)
+
+    def batches(self) -> Batches:
+        """Give what draws the samples of each step."""
+        return self.model
+
+    def final_batches(self) -> Batches | None:
+        """Give batches of all the data, if a network that has been chosen goes on with them."""
+        return None
+
+    def margin(self, n_layers: int) -> float:
+        """Give the share of its score by which a rival of this depth must be beaten."""
+        return MARGIN
 
     def usual_steps(self, n_components: int) -> int:
         """Give the length of a run, unless its score keeps climbing."""
@@ -89,7 +114,57 @@ class Contrastive(Recipe):
         self, inputs: np.ndarray, start: np.ndarray, n_restarts: int, rng: np.random.Generator
     ) -> tuple[Network, Head]:
         network = Residual.start(start, self.n_layers or 5, n_restarts, rng, self.width)
-        return network, self.model.contrast(Demixer(start)(inputs), n_restarts)
+        return network, self.head(Demixer(start)(inputs), n_restarts, rng)
+
+    def head(self, sources: np.ndarray, n_restarts: int, rng: np.random.Generator) -> Head:
+        return self.model.contrast(sources, n_restarts)
+
+    def margin(self, n_layers: int) -> float:
+        return _CONTRASTIVE_MARGIN
+
+
+@dataclass(frozen=True)
+class Reduction(Contrastive):
+    """A small network that takes many dimensions to a few, judged by people it has not seen.
+
+    It learns to tell a sample's own past from others of the same recording. It gains slowly
+    but costs little.
+    """
+
+    model: Autoregression
+
+    patient = True
+
+    def starts(self, linear: np.ndarray) -> list[tuple[np.ndarray, np.ndarray]]:
+        own = np.linalg.qr(linear.T)[0].T
+        inputs = _widen(own, self.model.stretches.data.shape[1], self._n_inputs(len(own)))
+        return [(inputs, linear @ own.T)]
+
+    def begin(
+        self, inputs: np.ndarray, start: np.ndarray, n_restarts: int, rng: np.random.Generator
+    ) -> tuple[Network, Head]:
+        network = Reducer.start(start, self.n_layers or 3, self.width or 64, n_restarts, rng)
+        return network, self.head(Demixer(start)(inputs), n_restarts, rng)
+
+    def head(self, sources: np.ndarray, n_restarts: int, rng: np.random.Generator) -> Head:
+        return DistortedDistance(
+            *self.model.prediction(sources), n_restarts, self._n_inputs(sources.shape[1])
+        )
+
+    def _n_inputs(self, n_components: int) -> int:
+        return min(self.model.stretches.data.shape[1], max(_MOST_INPUTS, 2 * n_components + 8))
+
+    def batches(self) -> Batches:
+        return self.model.successors()
+
+    def final_batches(self) -> Batches:
+        return self.model.successors(final=True)
+
+    def usual_steps(self, n_components: int) -> int:
+        return 3000
+
+    def margin(self, n_layers: int) -> float:
+        return MARGIN
 
 
 class Variational(Recipe):
@@ -105,14 +180,20 @@ class Variational(Recipe):
         self, inputs: np.ndarray, start: np.ndarray, n_restarts: int, rng: np.random.Generator
     ) -> tuple[Network, Head]:
         network = Autoencoder.start(start, self._flow_depth(len(start)), n_restarts, rng)
-        return network, self.model.likelihood(Demixer(start)(inputs), n_restarts, rng)
+        return network, self.head(Demixer(start)(inputs), n_restarts, rng)
 
 
-def _widen(basis: np.ndarray, n_dims: int) -> np.ndarray:
-    """Add leading principal components to an orthonormal basis."""
+def _widen(basis: np.ndarray, n_dims: int, n_inputs: int | None = None) -> np.ndarray:
+    """Add leading principal components to an orthonormal basis, up to ``n_inputs`` in all."""
     padded = np.pad(basis, [(0, 0), (0, n_dims - basis.shape[1])])
     completed = np.linalg.qr(np.vstack([padded, np.eye(n_dims)]).T)[0].T
-    return np.vstack([padded, completed[len(basis) : 2 * len(basis) + 8]])
+    return np.vstack([padded, completed[len(basis) : n_inputs or 2 * len(basis) + 8]])
 
 
-RECIPES = {recipe.objective: recipe for recipe in (Recipe, Contrastive, Variational)}
+def choose_recipe(objective: Objective, model: SourceModel, n_components: int) -> type[Recipe]:
+    """Give the kind of recipe for an objective."""
+    reduces = objective == "contrastive" and n_components < model.stretches.data.shape[1]
+    # On waveforms it could gain by following their amplitudes, which persist but are not sources.
+    if reduces and model.left_out and isinstance(model, Autoregression) and not model.waveforms:
+        return Reduction
+    return {kind.objective: kind for kind in (Recipe, Contrastive, Variational)}[objective]

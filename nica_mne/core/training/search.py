@@ -6,11 +6,11 @@ import numpy as np
 from joblib import Parallel, delayed
 
 from nica_mne.core.evidence import CLEARLY
-from nica_mne.core.models.base import SourceModel, standard_error
+from nica_mne.core.models.base import MARGIN, SourceModel, standard_error
 from nica_mne.core.networks.demixers import Demixer
-from nica_mne.core.training.candidates import MARGIN, Candidate, Settings, is_better, train
+from nica_mne.core.training.candidates import Candidate, Settings, train, train_on_all
 from nica_mne.core.training.nonlinearity import looks_nonlinear
-from nica_mne.core.training.recipes import RECIPES, Recipe
+from nica_mne.core.training.recipes import Recipe, choose_recipe
 
 N_SURROGATES = 5
 _SCORED_SURROGATES = 2
@@ -44,17 +44,28 @@ def search(
     )
     del sources
     recipes = [
-        RECIPES[objective](model, settings.n_layers, width=settings.width)
+        choose_recipe(objective, model, n_components)(
+            model, settings.n_layers, width=settings.width
+        )
         for objective in settings.objectives
     ]
     outcome = challenge(linear, filters, nulls, recipes, settings, rng)
     sources = outcome.kept.demixer(data, context=model.context)
     outcome = replace(outcome, identified=model.tells_apart(sources, rng))
     del sources
-    if outcome.kept is not linear:
+    kept = outcome.kept
+    if kept is linear:
+        final = replace(kept, demixer=Demixer(model.fit_filters(signal, filters, rng, final=True)))
+    elif outcome.interrupted:
         return outcome
-    final = replace(linear, demixer=Demixer(model.fit_filters(signal, filters, rng, final=True)))
-    return replace(outcome, kept=final, tried=[final, *outcome.tried[1:]])
+    else:
+        final = train_on_all(
+            recipes[settings.objectives.index(kept.objective)], kept, settings, rng
+        )
+    tried = [final if candidate is kept else candidate for candidate in outcome.tried]
+    return replace(
+        outcome, kept=final, tried=tried, interrupted=outcome.interrupted or final.interrupted
+    )
 
 
 def challenge(
@@ -81,12 +92,16 @@ def challenge(
         if interrupted:
             break
         try:
-            tried.append(new := train(recipe, filters, rival, settings, rng))
+            tried.append(
+                new := train(recipe, filters, None if recipe.patient else rival, settings, rng)
+            )
         except KeyboardInterrupt:
             interrupted = True
         else:
             interrupted = new.interrupted
-            if rival is None or (new.beats(rival, model.ceiling) and identifies(new)):
+            if rival is None or (
+                all(new.beats(other, recipe) for other in (linear, rival)) and identifies(new)
+            ):
                 kept = rival = new
     return Outcome(kept, tried, float(np.mean(nulls)), identifies(kept), note, interrupted)
 
@@ -105,7 +120,7 @@ def search_subspaces(model: SourceModel, n_components: int) -> np.ndarray:
     options = [model.gains_over_null(Demixer(filters)(data)) for filters in starts]
     best = 0
     for i, gains in enumerate(options):
-        if is_better(gains, options[best], MARGIN * abs(options[best].mean())):
+        if model.is_better(gains, options[best], MARGIN * abs(options[best].mean())):
             best = i
     return starts[best]
 

@@ -50,6 +50,12 @@ class Soap:
             update = self._bases[i].restore(update) if i < len(rotated) else update
             self.parameters[i].add_(update.view_as(self.parameters[i]))
 
+    @torch.no_grad()
+    def shrink(self, parameters: Sequence[Tensor], decay: float) -> None:
+        """Apply weight decay, in step with the rate."""
+        for values in parameters:
+            values.mul_(1 + decay * self._rate)
+
     def tensors(self) -> list[Tensor]:
         """List the parameters and all that is known about their gradients."""
         bases = [x for basis in self._bases for x in basis.tensors()]

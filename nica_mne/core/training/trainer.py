@@ -4,13 +4,14 @@ import json
 import math
 from collections.abc import Callable
 from dataclasses import dataclass
+from typing import ClassVar, Protocol
 
 import numpy as np
 import torch
 from torch import Tensor
 from tqdm.auto import tqdm
 
-from nica_mne.core.models.base import Head, SourceModel
+from nica_mne.core.models.base import Head
 from nica_mne.core.networks.demixers import Network
 from nica_mne.core.training.journal import Journal
 from nica_mne.core.training.soap import Soap
@@ -20,6 +21,14 @@ _HELD_OUT_BATCHES = 16
 _WARM_UP = 100
 _REFRESH_EVERY = 10
 _PERIOD = 200
+
+
+class Batches(Protocol):
+    """What training needs of a source model; see `SourceModel`."""
+
+    observes: ClassVar[bool]
+
+    def draw(self, rng: np.random.Generator, size: int, held_out: bool = False) -> np.ndarray: ...
 
 
 @dataclass(frozen=True)
@@ -41,7 +50,7 @@ class Training:
         self,
         network: Network,
         head: Head,
-        model: SourceModel,
+        model: Batches,
         data: np.ndarray,
         rng: np.random.Generator,
         device: torch.device,
@@ -88,11 +97,15 @@ class Training:
 
     def loss(self, index: Tensor, exact: bool = False) -> Tensor:
         """Give each restart's loss on a batch; unless ``exact``, only its gradient is right."""
-        return self.network.loss(self._tensor[index.flatten()].T, self.head, index, exact)
+        inputs = self._tensor[index.flatten()]
+        inputs = inputs if exact else self.head.augment(inputs, index)
+        return self.network.loss(inputs.T, self.head, index, exact)
 
     def _update(self) -> None:
         loss = self.loss(self._index).sum()
         self._optimiser.step(torch.autograd.grad(loss, self._optimiser.parameters))
+        if self.network.decay:
+            self._optimiser.shrink(list(self.network.parameters()), self.network.decay)
 
     def _train(self, n_steps: int, schedule: Callable[[int], float], average: bool) -> float:
         n_periods = math.ceil(n_steps / _PERIOD)
