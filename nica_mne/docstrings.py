@@ -252,6 +252,41 @@ figure : matplotlib.figure.Figure
 random_state : int | numpy.random.Generator | None
     The seed of all random choices.
 """,
+    "sim_n_sources": """
+n_sources : int
+    The number of sources.
+""",
+    "sim_segments": """
+n_segments : int
+    The number of segments.
+segment_length : int
+    The length of a segment, in samples.
+""",
+    "sim_n_times": """
+n_times : int
+    The number of samples.
+""",
+    "sim_mixing": """
+mixing : callable
+    Takes the (n_times, n_sources) sources and a generator to the channels; see
+    ``datasets.mixings``.
+""",
+    "sim_returns": """
+Returns
+-------
+simulation : Simulation
+    ``X`` has shape (n_times, n_channels), and ``sources`` (n_times, n_sources).
+""",
+    "sim_seed": """
+random_state : int | None
+    The seed.
+""",
+    "mixing_returns": """
+Returns
+-------
+mixing : callable
+    For the ``mixing`` argument of the simulators.
+""",
     "n_jobs": """
 n_jobs : int | None
     How many processes work at once. The result does not depend on it.

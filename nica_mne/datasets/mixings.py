@@ -5,6 +5,8 @@ from collections.abc import Callable
 import numpy as np
 from scipy.stats import ortho_group
 
+from nica_mne.docstrings import fill_doc
+
 Mixing = Callable[[np.ndarray, np.random.Generator], np.ndarray]
 
 
@@ -30,6 +32,7 @@ def mixing_matrix(n: int, rng: np.random.Generator, n_rows: int | None = None) -
     return draws[np.argmax(condition <= np.quantile(condition, 0.25))]
 
 
+@fill_doc
 def leaky_layers(n_layers: int, slope: float = 0.2, bias: bool = False) -> Mixing:
     """Mix by ``n_layers`` matrices with a leaky ReLU between them; 1 layer is linear.
 
@@ -42,10 +45,7 @@ def leaky_layers(n_layers: int, slope: float = 0.2, bias: bool = False) -> Mixin
     bias : bool
         Whether each layer adds offsets from U(0, 1).
 
-    Returns
-    -------
-    mixing : callable
-        For the ``mixing`` argument of the simulators.
+    %(mixing_returns)s
     """
 
     def mix(x: np.ndarray, rng: np.random.Generator) -> np.ndarray:
@@ -58,6 +58,7 @@ def leaky_layers(n_layers: int, slope: float = 0.2, bias: bool = False) -> Mixin
     return mix
 
 
+@fill_doc
 def leaky_rotations(n_rounds: int, slope: float = 0.2) -> Mixing:
     """Mix by rounds of a leaky ReLU followed by an orthogonal matrix.
 
@@ -68,10 +69,7 @@ def leaky_rotations(n_rounds: int, slope: float = 0.2) -> Mixing:
     slope : float
         The slope of the leaky ReLU below zero.
 
-    Returns
-    -------
-    mixing : callable
-        For the ``mixing`` argument of the simulators.
+    %(mixing_returns)s
     """
 
     def mix(x: np.ndarray, rng: np.random.Generator) -> np.ndarray:
@@ -82,6 +80,7 @@ def leaky_rotations(n_rounds: int, slope: float = 0.2) -> Mixing:
     return mix
 
 
+@fill_doc
 def tanh_layers(n_layers: int) -> Mixing:
     """Mix by ``n_layers`` matrices with ``tanh(z) + 0.1 z`` between them.
 
@@ -90,10 +89,7 @@ def tanh_layers(n_layers: int) -> Mixing:
     n_layers : int
         The number of layers.
 
-    Returns
-    -------
-    mixing : callable
-        For the ``mixing`` argument of the simulators.
+    %(mixing_returns)s
     """
 
     def mix(x: np.ndarray, rng: np.random.Generator) -> np.ndarray:
@@ -105,6 +101,7 @@ def tanh_layers(n_layers: int) -> Mixing:
     return mix
 
 
+@fill_doc
 def repeated_tanh(n_layers: int) -> Mixing:
     """Mix by one matrix, ``n_layers`` times, with ``tanh(z) + 0.1 z`` between.
 
@@ -113,10 +110,7 @@ def repeated_tanh(n_layers: int) -> Mixing:
     n_layers : int
         The number of layers.
 
-    Returns
-    -------
-    mixing : callable
-        For the ``mixing`` argument of the simulators.
+    %(mixing_returns)s
     """
 
     def mix(x: np.ndarray, rng: np.random.Generator) -> np.ndarray:
@@ -128,6 +122,7 @@ def repeated_tanh(n_layers: int) -> Mixing:
     return mix
 
 
+@fill_doc
 def noisy_tanh(n_channels: int, noise: float) -> Mixing:
     """Spread over more channels, twice apply ``tanh(z) + 0.1 z`` and a matrix, and add noise.
 
@@ -138,10 +133,7 @@ def noisy_tanh(n_channels: int, noise: float) -> Mixing:
     noise : float
         The variance of the noise, as a share of each channel's.
 
-    Returns
-    -------
-    mixing : callable
-        For the ``mixing`` argument of the simulators.
+    %(mixing_returns)s
     """
 
     def mix(x: np.ndarray, rng: np.random.Generator) -> np.ndarray:
@@ -153,6 +145,7 @@ def noisy_tanh(n_channels: int, noise: float) -> Mixing:
     return mix
 
 
+@fill_doc
 def couplings(n_layers: int) -> Mixing:
     """Mix by rotations, each followed by a small network shifting one half by the other.
 
@@ -161,10 +154,7 @@ def couplings(n_layers: int) -> Mixing:
     n_layers : int
         The number of layers.
 
-    Returns
-    -------
-    mixing : callable
-        For the ``mixing`` argument of the simulators.
+    %(mixing_returns)s
     """
 
     def mix(x: np.ndarray, rng: np.random.Generator) -> np.ndarray:
@@ -179,6 +169,7 @@ def couplings(n_layers: int) -> Mixing:
     return mix
 
 
+@fill_doc
 def through_sensors(
     mixing: Mixing, n_channels: int, noise: float = 0.0, saturate: bool = False
 ) -> Mixing:
@@ -186,9 +177,7 @@ def through_sensors(
 
     Parameters
     ----------
-    mixing : callable
-        Takes the (n_times, n_sources) sources and a generator to the channels; see
-        ``datasets.mixings``.
+    %(sim_mixing)s
     n_channels : int
         The number of channels.
     noise : float
@@ -196,10 +185,7 @@ def through_sensors(
     saturate : bool
         Whether each channel passes through a saturating curve.
 
-    Returns
-    -------
-    mixing : callable
-        For the ``mixing`` argument of the simulators.
+    %(mixing_returns)s
     """
 
     def mix(x: np.ndarray, rng: np.random.Generator) -> np.ndarray:

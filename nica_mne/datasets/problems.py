@@ -19,6 +19,7 @@ from nica_mne.datasets.synthetic import (
     simulate_snica,
     simulate_tcl,
 )
+from nica_mne.docstrings import fill_doc
 
 _tcl_20 = partial(simulate_tcl, 20, 256, 512, distribution="laplace", std=(0.0, 1.0))
 
@@ -41,6 +42,7 @@ PROBLEMS: dict[str, Callable[..., Simulation]] = {
 }
 
 
+@fill_doc
 def make_problem(name: str, random_state: int | None = None) -> Simulation:
     """Simulate one of the named benchmark problems in ``PROBLEMS``.
 
@@ -48,13 +50,9 @@ def make_problem(name: str, random_state: int | None = None) -> Simulation:
     ----------
     name : str
         A key of ``PROBLEMS``, such as "tcl-5-L4".
-    random_state : int | None
-        The seed.
+    %(sim_seed)s
 
-    Returns
-    -------
-    simulation : Simulation
-        ``X`` has shape (n_times, n_channels), and ``sources`` (n_times, n_sources).
+    %(sim_returns)s
     """
     if name not in PROBLEMS:
         raise ValueError(f"name must be one of {', '.join(PROBLEMS)}; got {name!r}.")

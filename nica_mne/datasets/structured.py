@@ -9,6 +9,7 @@ from scipy.stats import norm, ortho_group
 
 from nica_mne.datasets.mixings import Mixing, leaky_rotations
 from nica_mne.datasets.synthetic import Simulation, simulate_tcl
+from nica_mne.docstrings import fill_doc
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -43,6 +44,7 @@ class ClusterSimulation(Simulation):
     bayes_accuracy: float
 
 
+@fill_doc
 def simulate_pnl_isa(
     sizes: Sequence[int] = (3,) * 6,
     n_times: int = 100_000,
@@ -60,14 +62,12 @@ def simulate_pnl_isa(
     ----------
     sizes : list of int
         The number of sources in each subspace.
-    n_times : int
-        The number of samples.
+    %(sim_n_times)s
     n_channels : int | None
         The number of channels; None gives one for each source.
     saturate : bool
         Whether each channel passes through a saturating curve.
-    random_state : int | None
-        The seed.
+    %(sim_seed)s
 
     Returns
     -------
@@ -88,6 +88,7 @@ def simulate_pnl_isa(
     return SubspaceSimulation(x, sources, params, subspaces=subspaces)
 
 
+@fill_doc
 def simulate_sparse(
     n_sources: int = 6, n_times: int = 10_000, *, random_state: int | None = None
 ) -> SparseSimulation:
@@ -95,12 +96,9 @@ def simulate_sparse(
 
     Parameters
     ----------
-    n_sources : int
-        The number of sources.
-    n_times : int
-        The number of samples.
-    random_state : int | None
-        The seed.
+    %(sim_n_sources)s
+    %(sim_n_times)s
+    %(sim_seed)s
 
     Returns
     -------
@@ -117,6 +115,7 @@ def simulate_sparse(
     )
 
 
+@fill_doc
 def simulate_causal_pair(
     n_layers: int = 2,
     n_segments: int = 20,
@@ -134,14 +133,10 @@ def simulate_causal_pair(
     ----------
     n_layers : int
         The number of layers.
-    n_segments : int
-        The number of segments.
-    segment_length : int
-        The length of a segment, in samples.
+    %(sim_segments)s
     autocorrelation : float
         Of each disturbance, from one sample to the next.
-    random_state : int | None
-        The seed.
+    %(sim_seed)s
 
     Returns
     -------
@@ -159,6 +154,7 @@ def simulate_causal_pair(
     return CausalSimulation(x[:, order], sources[:, order], params, labels, cause=int(order[0]))
 
 
+@fill_doc
 def simulate_clusters(
     n_clusters: int = 4,
     n_new: int = 8000,
@@ -175,13 +171,9 @@ def simulate_clusters(
         The number of clusters.
     n_new : int
         The number of samples to cluster.
-    n_sources : int
-        The number of sources.
-    mixing : callable
-        Takes the (n_times, n_sources) sources and a generator to the channels; see
-        ``datasets.mixings``.
-    random_state : int | None
-        The seed.
+    %(sim_n_sources)s
+    %(sim_mixing)s
+    %(sim_seed)s
 
     Returns
     -------

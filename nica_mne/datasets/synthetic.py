@@ -16,6 +16,7 @@ from nica_mne.datasets.mixings import (
     leaky_rotations,
     noisy_tanh,
 )
+from nica_mne.docstrings import fill_doc
 
 _NOISY_SHEET = noisy_tanh(12, 0.15)
 
@@ -45,6 +46,7 @@ class Simulation:
     aux: np.ndarray | None = field(default=None, kw_only=True)
 
 
+@fill_doc
 def simulate_tcl(
     n_sources: int = 5,
     n_segments: int = 20,
@@ -59,26 +61,16 @@ def simulate_tcl(
 
     Parameters
     ----------
-    n_sources : int
-        The number of sources.
-    n_segments : int
-        The number of segments.
-    segment_length : int
-        The length of a segment, in samples.
+    %(sim_n_sources)s
+    %(sim_segments)s
     distribution : "gaussian" | "laplace"
         The distribution of the sources, or of their innovations.
     std : (float, float)
         The range of the sources' standard deviations.
-    mixing : callable
-        Takes the (n_times, n_sources) sources and a generator to the channels; see
-        ``datasets.mixings``.
-    random_state : int | None
-        The seed.
+    %(sim_mixing)s
+    %(sim_seed)s
 
-    Returns
-    -------
-    simulation : Simulation
-        ``X`` has shape (n_times, n_channels), and ``sources`` (n_times, n_sources).
+    %(sim_returns)s
     """
     rng = np.random.default_rng(random_state)
     labels = np.repeat(np.arange(n_segments), segment_length)
@@ -88,6 +80,7 @@ def simulate_tcl(
     return Simulation(mixing(sources, rng), sources, params, labels)
 
 
+@fill_doc
 def simulate_pcl(
     n_sources: int = 20,
     n_times: int = 2**18,
@@ -101,24 +94,16 @@ def simulate_pcl(
 
     Parameters
     ----------
-    n_sources : int
-        The number of sources.
-    n_times : int
-        The number of samples.
+    %(sim_n_sources)s
+    %(sim_n_times)s
     coefficient : float | ndarray, shape (n_sources,)
         The correlation of a sample with the one before it.
     distribution : "gaussian" | "laplace"
         The distribution of the sources, or of their innovations.
-    mixing : callable
-        Takes the (n_times, n_sources) sources and a generator to the channels; see
-        ``datasets.mixings``.
-    random_state : int | None
-        The seed.
+    %(sim_mixing)s
+    %(sim_seed)s
 
-    Returns
-    -------
-    simulation : Simulation
-        ``X`` has shape (n_times, n_channels), and ``sources`` (n_times, n_sources).
+    %(sim_returns)s
     """
     rng = np.random.default_rng(random_state)
     innovations = _white(distribution, (n_sources, n_times), rng)
@@ -127,6 +112,7 @@ def simulate_pcl(
     return Simulation(mixing(sources, rng), sources, {"n_components": n_sources, "lags": 1})
 
 
+@fill_doc
 def simulate_hmm(
     n_sources: int = 5,
     n_states: int = 11,
@@ -144,26 +130,18 @@ def simulate_hmm(
 
     Parameters
     ----------
-    n_sources : int
-        The number of sources.
+    %(sim_n_sources)s
     n_states : int
         The number of states.
-    n_times : int
-        The number of samples.
+    %(sim_n_times)s
     kind : "power" | "means"
         What differs between the states.
     stay : float
         The probability of staying in a state from one sample to the next.
-    mixing : callable
-        Takes the (n_times, n_sources) sources and a generator to the channels; see
-        ``datasets.mixings``.
-    random_state : int | None
-        The seed.
+    %(sim_mixing)s
+    %(sim_seed)s
 
-    Returns
-    -------
-    simulation : Simulation
-        ``X`` has shape (n_times, n_channels), and ``sources`` (n_times, n_sources).
+    %(sim_returns)s
     """
     rng = np.random.default_rng(random_state)
     states = np.cumsum(rng.random(n_times) > stay) % n_states
@@ -183,6 +161,7 @@ def simulate_hmm(
     return Simulation(mixing(sources, rng), sources, params, states)
 
 
+@fill_doc
 def simulate_gcl(
     n_sources: int = 5,
     n_segments: int = 20,
@@ -200,26 +179,16 @@ def simulate_gcl(
 
     Parameters
     ----------
-    n_sources : int
-        The number of sources.
-    n_segments : int
-        The number of segments.
-    segment_length : int
-        The length of a segment, in samples.
+    %(sim_n_sources)s
+    %(sim_segments)s
     kind : "discrete" | "continuous"
         The kind of ``aux``.
     std : (float, float)
         The range of the sources' standard deviations.
-    mixing : callable
-        Takes the (n_times, n_sources) sources and a generator to the channels; see
-        ``datasets.mixings``.
-    random_state : int | None
-        The seed.
+    %(sim_mixing)s
+    %(sim_seed)s
 
-    Returns
-    -------
-    simulation : Simulation
-        ``X`` has shape (n_times, n_channels), and ``sources`` (n_times, n_sources).
+    %(sim_returns)s
     """
     params = {"n_components": n_sources}
     if kind == "discrete":
@@ -235,6 +204,7 @@ def simulate_gcl(
     return Simulation(mixing(sources, rng), sources, params, aux=aux)
 
 
+@fill_doc
 def simulate_iia(
     n_sources: int = 5,
     n_segments: int = 128,
@@ -249,21 +219,13 @@ def simulate_iia(
 
     Parameters
     ----------
-    n_sources : int
-        The number of sources.
-    n_segments : int
-        The number of segments.
-    segment_length : int
-        The length of a segment, in samples.
+    %(sim_n_sources)s
+    %(sim_segments)s
     slope : float
         The slope of the leaky ReLU below zero.
-    random_state : int | None
-        The seed.
+    %(sim_seed)s
 
-    Returns
-    -------
-    simulation : Simulation
-        ``X`` has shape (n_times, n_channels), and ``sources`` (n_times, n_sources).
+    %(sim_returns)s
     """
 
     def recur(innovations: np.ndarray, rng: np.random.Generator) -> np.ndarray:
@@ -279,6 +241,7 @@ def simulate_iia(
     return replace(drawn, params={**drawn.params, "lags": 1})
 
 
+@fill_doc
 def simulate_snica(
     n_sources: int = 3,
     n_times: int = 100_000,
@@ -291,22 +254,14 @@ def simulate_snica(
 
     Parameters
     ----------
-    n_sources : int
-        The number of sources.
-    n_times : int
-        The number of samples.
+    %(sim_n_sources)s
+    %(sim_n_times)s
     stay : float
         The probability of staying in a state from one sample to the next.
-    mixing : callable
-        Takes the (n_times, n_sources) sources and a generator to the channels; see
-        ``datasets.mixings``.
-    random_state : int | None
-        The seed.
+    %(sim_mixing)s
+    %(sim_seed)s
 
-    Returns
-    -------
-    simulation : Simulation
-        ``X`` has shape (n_times, n_channels), and ``sources`` (n_times, n_sources).
+    %(sim_returns)s
     """
     rng = np.random.default_rng(random_state)
     states = np.cumsum(rng.random((n_times, n_sources)) > stay, axis=0) % 2
