@@ -9,7 +9,7 @@ from scipy.special import gammaln
 from nica_mne.decoding.splits import Fold
 from nica_mne.decoding.trials import Trials
 
-_FEW_BLOCKS, _SERIAL = 20, 0.3
+_FEW_BLOCKS, _MANY_BLOCKS, _SERIAL = 20, 200, 0.3
 
 
 def is_worth_testing(trials: Trials) -> bool:
@@ -48,9 +48,14 @@ def shift(trials: Trials, count: int, all_up_to: int, rng: np.random.Generator) 
     return list(shifted)
 
 
-def has_few_blocks(trials: Trials) -> bool:
-    """Tell whether the blocks within single folds have too few orders for a test."""
-    return len(np.unique(_units(trials)[0])) < _FEW_BLOCKS
+def needs_own_folds(trials: Trials) -> bool:
+    """Tell whether blocks must be permuted freely, each order with folds of its own.
+
+    Few blocks have too few orders within single folds. And the folds of a block design end where
+    its labels happen to change, which other orders on those folds would not quite imitate.
+    """
+    follows_labels = trials.groups is None and trials.is_block_design
+    return len(np.unique(_units(trials)[0])) < (_MANY_BLOCKS if follows_labels else _FEW_BLOCKS)
 
 
 def permute_freely(

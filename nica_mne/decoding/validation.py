@@ -164,7 +164,7 @@ class Validation:
             return []
         if permutations.needs_shifts(trials):
             drawn = permutations.shift(trials, count, all_up_to, rng)
-        elif separate or trials.continuous or permutations.has_few_blocks(trials):
+        elif separate or trials.continuous or permutations.needs_own_folds(trials):
             drawn = permutations.permute_freely(trials, count, all_up_to, rng)
         else:
             drawn = permutations.permute_blocks(trials, self.folds, count, rng)
@@ -174,7 +174,7 @@ class Validation:
     def _jobs(self, labels: np.ndarray, true: list[Split]) -> list[tuple[Split, list[int]]]:
         """List each split with a batch of the rows of ``labels`` that use it."""
         trials = self.trials
-        anew = not trials.continuous and permutations.has_few_blocks(trials)
+        anew = not trials.continuous and permutations.needs_own_folds(trials)
         users: dict[bytes, tuple[Split, list[int]]] = {}
         for row, own in enumerate(labels):
             moved = anew and (own != trials.labels).any()
