@@ -137,7 +137,11 @@ class Autoregression(SourceModel):
         # A fixed draw gives the same linear form whether or not networks were tried before.
         index = self.successors(final).draw(np.random.default_rng(0), 2 * _CONTRASTED_SAMPLES)
         x = torch.from_numpy(data[index.ravel()].T.copy())
-        head = Distance(*self.prediction(Demixer(start)(data)), 1)
+        coefficients, residuals, _ = self.regress(Demixer(start)(data))
+        head, start = (
+            Distance(coefficients[..., 0], 1),
+            start / (residuals.std(axis=1) + 1e-3)[:, None],
+        )
         return _minimise(
             lambda weights: head((weights @ x).unflatten(1, index.shape)[None], x).sum(),
             start,
@@ -150,11 +154,6 @@ class Autoregression(SourceModel):
         train = inside(self.stretches.bounds, int(self.lags.max())) if final else self.train
         first, second = (recordings_at(self.stretches, x) for x in (train, self.test))
         return Successors(self.lags, (train, self.test), (first, second))
-
-    def prediction(self, sources: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """Give each source's coefficients, and the standard deviation of what they leave."""
-        coefficients, residuals, _ = self.regress(sources)
-        return coefficients[..., 0], residuals.std(axis=1) + 1e-3
 
     def chance(self, differences: np.ndarray) -> float:
         if (left_out := self.left_out) is None:

@@ -15,9 +15,11 @@ from torch import Tensor
 from nica_mne.core.models.base import Head
 from nica_mne.core.networks.demixers import parameter
 
-RIVALS = 8
+RIVALS = 16
 """The number of pasts among which a sample's own is sought."""
-_DISTORTIONS, _DISTORTION = 251, 0.25
+_DISTORTIONS, _DISTORTION = 251, 0.2
+# The logit of a squared distance of 1, between outputs that lie within -1 and 1.
+_SHARPNESS = 3.5
 
 
 @dataclass(frozen=True)
@@ -55,41 +57,43 @@ class Successors:
 class Distance(Head):
     """Choose the past whose autoregressive prediction lies nearest to the present.
 
-    It starts from each source's ``coefficients``, shape (n_components, n_lags), and the standard
-    deviation of what they leave. Distances are not squared, so that no jump outweighs the rest.
+    It starts from each source's ``coefficients``, shape (n_components, n_lags). The sources' own
+    scale sets how sharp the choice is.
     """
 
-    def __init__(self, coefficients: np.ndarray, scale: np.ndarray, n_restarts: int) -> None:
+    def __init__(self, coefficients: np.ndarray, n_restarts: int) -> None:
         super().__init__()
         self.coefficients = parameter(np.tile(coefficients[..., None], (n_restarts, 1, 1, 1)))
-        self.log_scale = parameter(np.tile(np.log(scale)[:, None], (n_restarts, 1, 1)))
 
     def forward(self, sources: Tensor, index: Tensor) -> Tensor:
         predicted = (sources[:, :, :-1] * self.coefficients).sum(dim=2)
-        now, predicted = (
-            (x * (-self.log_scale).exp()).mT.unflatten(1, (-1, RIVALS))
-            for x in (sources[:, :, -1], predicted)
-        )
+        now, predicted = (x.mT.unflatten(1, (-1, RIVALS)) for x in (sources[:, :, -1], predicted))
         squares = (now * now).sum(dim=3)[..., None] + (predicted * predicted).sum(dim=3)[:, :, None]
-        logits = -((squares - 2 * now @ predicted.mT).clamp(min=0) + 0.01).sqrt()
+        logits = self.logits((squares - 2 * now @ predicted.mT).clamp(min=0))
         return -torch.diagonal(logits.log_softmax(dim=3), dim1=2, dim2=3).mean(dim=(1, 2))
 
+    def logits(self, squares: Tensor) -> Tensor:
+        """Score squared distances by their roots, so that no jump outweighs the rest."""
+        return -(squares + 0.01).sqrt()
 
-class DistortedDistance(Distance):
-    """`Distance` on inputs that are mixed a little, and differently for each run of rivals.
 
-    Aligned people still differ by some linear map, so each run stands for someone new.
+class BoundedDistance(Distance):
+    """`Distance` for a network with bounded outputs, which is to serve new people.
+
+    Aligned people still differ by some linear map. So the inputs of each run of rivals are mixed
+    a little, and stand for someone new.
     """
 
     maps: Tensor
 
-    def __init__(
-        self, coefficients: np.ndarray, scale: np.ndarray, n_restarts: int, n_inputs: int
-    ) -> None:
-        super().__init__(coefficients, scale, n_restarts)
+    def __init__(self, coefficients: np.ndarray, n_restarts: int, n_inputs: int) -> None:
+        super().__init__(coefficients, n_restarts)
         noise = np.random.default_rng(0).normal(size=(_DISTORTIONS, n_inputs, n_inputs))
         maps = np.eye(n_inputs) + _DISTORTION * noise / np.sqrt(n_inputs)
         self.register_buffer("maps", torch.tensor(maps).float())
+
+    def logits(self, squares: Tensor) -> Tensor:
+        return -_SHARPNESS * squares
 
     def augment(self, inputs: Tensor, index: Tensor) -> Tensor:
         # The sample numbers are random already, and a CUDA graph needs no generator this way.

@@ -72,8 +72,8 @@ _REDUCER = Perceptron("reducer")
 class Reducer(Network):
     """Hidden layers beside a linear path, which take many inputs to a few outputs.
 
-    It learns by plain Adam with weight decay. Preconditioned steps fit the training people sooner,
-    and other people worse.
+    The outputs are bounded, so nothing is gained by sending a few odd samples far away. It learns
+    by plain Adam with weight decay: preconditioned steps fit new people worse.
     """
 
     kind = "reducer"
@@ -90,8 +90,8 @@ class Reducer(Network):
         n_restarts: int,
         rng: np.random.Generator,
     ) -> "Reducer":
-        """Start as the map ``linear``, with hidden layers that add nothing yet."""
-        affine = np.pad(linear, [(0, 0), (0, 1)])
+        """Start as the map ``linear``, squashed, with hidden layers that add nothing yet."""
+        affine = np.pad(linear / 1.5, [(0, 0), (0, 1)])
         return cls(_REDUCER.start(affine, n_layers - 1, n_restarts, rng, width))
 
     @property
@@ -99,4 +99,4 @@ class Reducer(Network):
         return _REDUCER.depth(self.weights) + 1
 
     def forward(self, x: Tensor) -> Tensor:
-        return _REDUCER(self.weights, x[None])
+        return _REDUCER(self.weights, x[None]).tanh()

@@ -7,7 +7,7 @@ import numpy as np
 
 from nica_mne.core.models.autoregressive import Autoregression
 from nica_mne.core.models.base import MARGIN, Head, SourceModel
-from nica_mne.core.models.successors import DistortedDistance
+from nica_mne.core.models.successors import BoundedDistance
 from nica_mne.core.networks.autoencoder import Autoencoder
 from nica_mne.core.networks.demixers import Demixer, Flow, Network, Residual
 from nica_mne.core.networks.lagged import ConditionalFlow
@@ -136,9 +136,9 @@ class Reduction(Contrastive):
     patient = True
 
     def starts(self, linear: np.ndarray) -> list[tuple[np.ndarray, np.ndarray]]:
-        own = np.linalg.qr(linear.T)[0].T
-        inputs = _widen(own, self.model.stretches.data.shape[1], self._n_inputs(len(own)))
-        return [(inputs, linear @ own.T)]
+        """Start from the leading principal components, which differ least between people."""
+        n_components, n_dims = len(linear), self.model.stretches.data.shape[1]
+        return [(np.eye(self._n_inputs(n_components), n_dims), np.eye(n_components))]
 
     def begin(
         self, inputs: np.ndarray, start: np.ndarray, n_restarts: int, rng: np.random.Generator
@@ -147,8 +147,8 @@ class Reduction(Contrastive):
         return network, self.head(Demixer(start)(inputs), n_restarts, rng)
 
     def head(self, sources: np.ndarray, n_restarts: int, rng: np.random.Generator) -> Head:
-        return DistortedDistance(
-            *self.model.prediction(sources), n_restarts, self._n_inputs(sources.shape[1])
+        return BoundedDistance(
+            self.model.regress(sources)[0][..., 0], n_restarts, self._n_inputs(sources.shape[1])
         )
 
     def _n_inputs(self, n_components: int) -> int:
@@ -183,11 +183,11 @@ class Variational(Recipe):
         return network, self.head(Demixer(start)(inputs), n_restarts, rng)
 
 
-def _widen(basis: np.ndarray, n_dims: int, n_inputs: int | None = None) -> np.ndarray:
-    """Add leading principal components to an orthonormal basis, up to ``n_inputs`` in all."""
+def _widen(basis: np.ndarray, n_dims: int) -> np.ndarray:
+    """Add leading principal components to an orthonormal basis."""
     padded = np.pad(basis, [(0, 0), (0, n_dims - basis.shape[1])])
     completed = np.linalg.qr(np.vstack([padded, np.eye(n_dims)]).T)[0].T
-    return np.vstack([padded, completed[len(basis) : n_inputs or 2 * len(basis) + 8]])
+    return np.vstack([padded, completed[len(basis) : 2 * len(basis) + 8]])
 
 
 def choose_recipe(objective: Objective, model: SourceModel, n_components: int) -> type[Recipe]:
