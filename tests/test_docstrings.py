@@ -11,7 +11,11 @@ from nica_mne.estimators.registry import estimator_names
 
 PUBLIC = {name: getattr(nica, name) for name in nica.__all__ if name != "datasets"}
 PUBLIC |= {f"datasets.{name}": getattr(nica.datasets, name) for name in nica.datasets.__all__}
-PUBLIC |= {f"mixings.{n}": x for n, x in vars(nica.datasets.mixings).items() if n[0] != "_"}
+PUBLIC |= {
+    f"mixings.{n}": x
+    for n, x in vars(nica.datasets.mixings).items()
+    if n[0] != "_" and n != "fill_doc"
+}
 PUBLIC = {n: x for n, x in PUBLIC.items() if getattr(x, "__module__", "").startswith("nica_mne")}
 
 
