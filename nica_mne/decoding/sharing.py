@@ -7,7 +7,7 @@ from typing import Any
 
 import mne
 import numpy as np
-from scipy.sparse import coo_array, csgraph
+from scipy.sparse import coo_matrix, csgraph
 
 from nica_mne.adapters.recordings import Recording
 from nica_mne.core.copies import Copies, band_spectra, find_copies, spatial_whitener
@@ -139,7 +139,8 @@ def _on_one_timeline(trials: Trials, copies: Copies) -> Trials:
     lag_of = dict(zip(zip(first, second, strict=True), lags, strict=True))
     # Where the links disagree, the events are believed first, and then the closest copies.
     doubt = np.r_[2 - copies.correlation, np.full((gaps < 1).sum(), 0.5)]
-    tree = csgraph.minimum_spanning_tree(coo_array((doubt, (first, second)), (n_trials,) * 2))
+    # A matrix gets the 32-bit indices that SciPy before 1.17.1 needs here.
+    tree = csgraph.minimum_spanning_tree(coo_matrix((doubt, (first, second)), (n_trials,) * 2))
     linked = (tree + tree.T).tolil().rows
     onsets, timelines, end = np.full(n_trials, np.nan), trials.timelines.copy(), 0.0
     for root in order:
