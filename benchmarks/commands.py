@@ -50,7 +50,7 @@ def in_scikit_learn(model, epochs, labels, C):
 def decoding(raw, model):
     epochs = mne.make_fixed_length_epochs(raw, 1, preload=True)
     labels = np.arange(len(epochs)) % 3
-    fixed = {"features": "waveform", "C": 0.03}
+    fixed = {"features": "waveform", "C": 0.03, "weighting": False}
     return {
         "`decode`, Epochs": partial(nica.decode, model, epochs, labels),
         "`decode`, array": partial(nica.decode, model, epochs.get_data("meg"), labels),

@@ -27,10 +27,11 @@ def each_method(person, path, methods):
     return pd.DataFrame({"layers": layers, "CPU s": seconds}), comparison
 
 
-def each_depth(person, path):
+def each_depth(person, path, max_steps):
     prepare()
     study = load_eegbci(person, path)
-    return nica.layer_experiment(study.rest, study.epochs, groups=study.groups)
+    model = nica.TCL(n_components=20, max_steps=max_steps, random_state=0)
+    return nica.layer_experiment(study.rest, study.epochs, groups=study.groups, model=model)
 
 
 def table(comparisons):
@@ -47,9 +48,10 @@ def rest(path: Path, *, methods: tuple[str, ...] = METHODS, n_jobs: int = 1):
     print(markdown(table(comparisons).join(pd.concat(fits).groupby(level=0).mean())))
 
 
-def layers(path: Path, *, n_jobs: int = 1):
-    """Do the same with `layer_experiment`."""
-    print(markdown(table(Parallel(n_jobs)(delayed(each_depth)(own, path) for own in WITH_REST))))
+def layers(path: Path, *, max_steps: int = 2000, n_jobs: int = 1):
+    """Do the same with `layer_experiment`, training each network for ``max_steps``."""
+    jobs = (delayed(each_depth)(person, path, max_steps) for person in WITH_REST)
+    print(markdown(table(Parallel(n_jobs)(jobs))))
 
 
 if __name__ == "__main__":
