@@ -267,9 +267,9 @@ class HMMNICA(NonlinearICA):
         plain = self.score_ - self.null_score_
         if (gain := gain_with_delays(data, plain)) is not None:
             self._warn(
-                f"These data have states that differ in frequency, which this fit cannot see: it "
-                f"scores {max(plain, 0):.2f} above its null, and a small fit with delays "
-                f"{gain:.2f}. Fit with embedding=nica.Delays().",
+                f"A small fit with delays scores far more than this one: {gain:.2f} above its "
+                f"null, against {max(plain, 0):.2f}. The states may differ in frequency, which "
+                "this fit cannot see. Try embedding=nica.Delays().",
                 UserWarning,
             )
 

@@ -119,7 +119,7 @@ def test_decoding_leaves_one_person_out():
     assert result["TCL"].subject_scores.index.tolist() == ["ann", "bob", "cy"]
     assert result["TCL"].subject_scores.min() > 0.9
     assert (result["TCL"].transductive, result["sensors"].transductive) == (False, True)
-    assert len(result.paired_tests()) == 7
+    assert len(result.paired_tests()) == 8
 
 
 @pytest.mark.parametrize("name", ["TCL", "PCL", "HMMNICA"])

@@ -19,6 +19,7 @@ SCORED_SAMPLES = 12_000
 """The most held-out samples that one score looks at."""
 MARGIN = 0.03
 """The least share of a score that is worth a more complex model."""
+_MOST_SURROGATES = 8
 _TEMPERATURES = (0.05, 0.2, 0.45, 0.7, 1.0)
 
 
@@ -59,6 +60,8 @@ class SourceModel(ABC):
     """Whether the likelihood head needs `Head.observe` during training."""
     screened: ClassVar[bool] = False
     """Whether networks are tried only where the linear form's outputs look nonlinear."""
+    steps_factor = 1
+    """How many times the usual number of steps a network needs on this model."""
     context: np.ndarray | None = None
     """Values for each sample that a network sees beside the data, without modelling them."""
     left_out: LeftOut | None = None
@@ -132,13 +135,20 @@ class SourceModel(ABC):
         """Say whether held-out data show the structure in a way that separates components.
 
         A gain that all channels share raises the score but separates nothing. So each sample is
-        taken to unit length, which removes that gain, and is scored against a surrogate's.
+        taken to unit length, which removes that gain, and is scored against surrogates'.
         """
-        real, null = (
-            self.gains(unit_rows(x) if x.shape[1] > 1 else x)
-            for x in (sources, self.surrogate(sources, rng))
-        )
-        return bool(real.mean() > max(0, null.mean()) + CLEARLY * standard_error(real))
+
+        def levelled(x: np.ndarray) -> np.ndarray:
+            return self.gains(unit_rows(x) if x.shape[1] > 1 else x)
+
+        real, nulls = levelled(sources), []
+        # Surrogates of a narrow band score well and vary, so a close result takes more of them.
+        for own in rng.spawn(_MOST_SURROGATES):
+            nulls.append(levelled(self.surrogate(sources, own)).mean())
+            lead = (real.mean() - max(0, *nulls)) / max(standard_error(real), 1e-12)
+            if not CLEARLY < lead < 3 * CLEARLY:
+                break
+        return bool(lead > CLEARLY)
 
     def obstacle(self, n_components: int) -> str | None:
         """Say why the data cannot identify a nonlinear mixing, if they cannot."""

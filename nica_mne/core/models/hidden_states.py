@@ -60,7 +60,7 @@ class HiddenStates(SourceModel):
     """
 
     structure = "persistent states"
-    observes = True
+    observes = screened = True
 
     def __init__(
         self,
@@ -74,6 +74,8 @@ class HiddenStates(SourceModel):
         super().__init__(stretches)
         self.n_states, self.emissions = n_states, emissions
         self.n_starts, self.overlap = n_starts, overlap
+        # Means give the states away early, and the variances then separate the sources only slowly.
+        self.steps_factor = 3 if emissions == "both" else 1
         # With means in play, the signals' memory is the states' own and says nothing of a step.
         self.step = int(np.clip(self.gap // 2, 8, 32)) if emissions == "variance" else 8
         weight, self.step = overlap[:2] if overlap else (1.0, self.step)

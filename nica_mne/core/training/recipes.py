@@ -75,7 +75,7 @@ class Recipe:
 
     def usual_steps(self, n_components: int) -> int:
         """Give the length of a run, unless its score keeps climbing."""
-        return int(np.clip(800 * n_components, 10000, 16000))
+        return self.model.steps_factor * int(np.clip(800 * n_components, 10000, 16000))
 
     def gains(self, demixer: Demixer) -> np.ndarray:
         """Score a demixer on the held-out samples."""
