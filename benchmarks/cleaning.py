@@ -103,7 +103,7 @@ def beside_mne(subject, folder, n_components):
         }
 
 
-def draw_readme_figure(model, folder):
+def draw_figure(model, folder):
     """Show one person's strongest components as the eyes-open run meets the eyes-closed one."""
     runs = read_rest(1, folder)
     model.fit(runs)
@@ -118,11 +118,11 @@ def draw_readme_figure(model, folder):
 
 
 def main(path: Path | None = None, *, figure: bool = False):
-    """Print the tables. ``path`` holds MNE-eegbci-data; --figure only redraws the README's."""
+    """Print the tables. ``path`` holds MNE-eegbci-data; --figure only redraws the manual's."""
     prepare()
     model = nica.TCL(n_components=20, random_state=0)
     if figure:
-        return draw_readme_figure(model, path)
+        return draw_figure(model, path)
     tables = [{seed: on_simulated_meg(model, seed) for seed in (201, 202, 203)}]
     if path is not None:
         tables.append({s: on_real_eeg(model, s, path) for s in (1, 2, 3, 4, 5, 15, 42)})
