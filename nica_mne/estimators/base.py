@@ -319,6 +319,8 @@ class BaseICA(TransformerMixin, BaseEstimator, auto_wrap_output_keys=None):  # t
     def has_seen(self, X: Any, *, subject: Any = None) -> bool:
         """Tell whether ``X`` shares samples with what the model, or an alignment, was learnt from.
 
+        It knows them after cleaning, filtering or resampling. Where it cannot tell, it says yes.
+
         Parameters
         ----------
         %(X)s
