@@ -7,7 +7,7 @@ demo: .venv/ready
 	$(BIN)/nica-mne demo
 
 test: .venv/ready
-	$(BIN)/pytest -n 2 -q
+	$(BIN)/pytest -n 2 --dist worksteal -q
 
 # In an environment of its own, with the lowest version of each dependency that pyproject.toml allows.
 test-lowest: .venv/ready
@@ -15,7 +15,7 @@ test-lowest: .venv/ready
 	$(BIN)/uv venv --clear build/lowest
 	$(BIN)/uv pip install --python build/lowest --resolution lowest-direct -e ".[bids,dask]"
 	$(BIN)/uv pip install --python build/lowest -e ".[test]"
-	build/lowest/bin/pytest -n 2 -q
+	build/lowest/bin/pytest -n 2 --dist worksteal -q
 
 # This also runs the tutorials, each time that one has changed.
 docs: .venv/ready
