@@ -53,6 +53,10 @@ def explained_by(
         sources = unmixing.demix(inputs, bounds)
         # Both sides pass through the decoder, so that its error does not enter the data.
         signals = unmixing.decode(sources, bounds).astype(float)
+        if unmixing.correlated and person.summary and person.summary.covariance is not None:
+            # The other components carry some of these ones' signal, which must go too.
+            shared = person.summary.covariance[components]
+            sources -= sources[:, components] @ np.linalg.pinv(shared[:, components]) @ shared
         sources[:, components] = 0
         signals -= unmixing.decode(sources, bounds)
     lost = ~np.isfinite(signals).all(axis=1)

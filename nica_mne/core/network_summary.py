@@ -62,12 +62,15 @@ class NetworkSummary:
         None where the network has its own way back.
     error : float
         The share of the inputs' variance, at the channels, that the way back misses.
+    covariance : ndarray, shape (n_components, n_components) | None
+        That of the sources, where it is known.
     """
 
     linearity: np.ndarray
     amplitudes: np.ndarray
     decoder: Decoder | None
     error: float
+    covariance: np.ndarray | None
 
     @classmethod
     def of(
@@ -93,7 +96,8 @@ class NetworkSummary:
         )
         linearity = _held_out_fit(inputs, sources, held_out)
         amplitudes = power_maps(inputs, sources, held_out, linearity, mixing)
-        return cls(linearity, amplitudes, decoder, float(missed / max(whole, 1e-300)))
+        error, covariance = float(missed / max(whole, 1e-300)), np.atleast_2d(np.cov(sources.T))
+        return cls(linearity, amplitudes, decoder, error, covariance)
 
 
 def power_maps(

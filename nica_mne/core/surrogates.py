@@ -48,6 +48,15 @@ def colouring_filter(x: np.ndarray, n_taps: int = 1024) -> np.ndarray:
     return taps / np.linalg.norm(taps)
 
 
+def flip_signs(x: np.ndarray, block: int, rng: np.random.Generator) -> np.ndarray:
+    """Give each column a sign of its own in each block of time, so that none predicts another's.
+
+    Their spectra stay, and so does the way in which they grow loud together.
+    """
+    signs = rng.choice(np.array([-1, 1], x.dtype), (-(-len(x) // block), x.shape[1]))
+    return x * np.repeat(signs, block, axis=0)[: len(x)]
+
+
 def shuffle_times(x: np.ndarray, rng: np.random.Generator) -> np.ndarray:
     """Remove all dependence over time, keeping the distribution of the samples."""
     return x[rng.permutation(len(x))]

@@ -63,10 +63,17 @@ def in_threads(function: Callable[..., T], *arguments: Iterable[Any]) -> list[T]
     parts = list(zip(*arguments, strict=True))
     if len(parts) < 2 or allowed_threads() == 1:
         return [function(*part) for part in parts]
-    futures = [in_background(function, *part) for part in parts]
+    futures = [in_background(function, *part) for part in parts[1:]]
+    alone = _allowed.set(1)
     try:
-        return [future.result() for future in futures]
+        # This thread takes the first part, and then any that no other has begun.
+        results = {0: function(*parts[0])}
+        for i, future in enumerate(futures, 1):
+            if future.cancel():
+                results[i] = function(*parts[i])
+        return [results[i] if i in results else futures[i - 1].result() for i in range(len(parts))]
     finally:
+        _allowed.reset(alone)
         for future in futures:
             future.cancel()
 
@@ -79,7 +86,7 @@ def in_background(function: Callable[..., T], *arguments: Any) -> Future[T]:
         return done
     context = copy_context()
     context.run(_allowed.set, 1)
-    return _workers(allowed_threads(), os.getpid()).submit(context.run, function, *arguments)
+    return _workers(allowed_threads() - 1, os.getpid()).submit(context.run, function, *arguments)
 
 
 def run_jobs(function: Callable[..., T], jobs: Iterable[tuple], n_jobs: int | None) -> Iterator[T]:

@@ -57,7 +57,7 @@ class NonlinearICA(BaseICA):
     device: Any = "auto"
 
     _objectives: ClassVar[dict[Any, tuple[Objective, ...]]] = {
-        "auto": ("likelihood", "contrastive"),
+        "auto": ("likelihood", "contrastive", "denoising"),
         True: ("likelihood",),
         False: ("contrastive",),
     }

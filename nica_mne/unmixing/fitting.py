@@ -73,6 +73,7 @@ def build(
             closing=arrange @ demixer.closing,
             offset=arrange @ mean,
             any_band=always_linear,
+            correlated=demixer.correlated,
         )
     people, first = [], 0
     for i, (found, entry) in enumerate(zip(group.surveys, group.entries, strict=True)):

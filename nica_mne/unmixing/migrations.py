@@ -39,6 +39,10 @@ def _to_version_3(body: Document) -> None:
         return
     if (network := state.pop("_network")) is not None:
         network = {name.replace("bends", "activations"): x for name, x in network.items()}
+        for name in [name for name in network if name.endswith("activations")]:
+            # The least width of a kink was 0.003, and is now 0.00001.
+            network[name] = logs = network[name].astype(float)
+            logs[:, :, 4] = 2 * np.logaddexp(logs[:, :, 4] / 2, np.log(0.003**2 - 1e-5**2))
     if body["estimator"] == "TCL":
         del params["shrinkage"]
     if body["estimator"] in ("TCL", "GCL", "IVAE"):
@@ -75,7 +79,7 @@ def _to_version_3(body: Document) -> None:
         person["seen"] = _seen_from_landmarks(person, own_marks, state["rank_"])
         if (summary := person.pop("portrait")) is None and network is not None:
             summary = _summary_from_weights(unmixing, person)
-        person["summary"] = summary and {**summary, "$type": "NetworkSummary"}
+        person["summary"] = summary and {**summary, "$type": "NetworkSummary", "covariance": None}
 
 
 def _seen_from_landmarks(person: Document, marks: np.ndarray | None, rank: int) -> Document:

@@ -19,7 +19,7 @@ from nica_mne.core.inference.hmm import forward_backward, viterbi
 from nica_mne.core.models.autoregressive import Autoregression
 from nica_mne.core.models.segments import SegmentScales
 from nica_mne.core.networks.activations import flow_stack, tensor_stack
-from nica_mne.core.networks.demixers import Flow
+from nica_mne.core.networks.flow import Flow
 from nica_mne.core.surrogates import randomise_phases
 from nica_mne.core.training.soap import Soap
 from nica_mne.core.whitening import Moments

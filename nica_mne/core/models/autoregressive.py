@@ -8,6 +8,7 @@ from torch import Tensor
 
 from nica_mne.core.diagonalise import diagonalise
 from nica_mne.core.held_out import chance_between, leave_out, recordings_at
+from nica_mne.core.minimise import minimise
 from nica_mne.core.models.autoregressive_heads import (
     NEGATIVES,
     Conditional,
@@ -22,6 +23,7 @@ from nica_mne.core.models.base import (
     SourceModel,
     classification_gains,
 )
+from nica_mne.core.models.noise import Targets, given_neighbours
 from nica_mne.core.models.successors import Distance, Successors
 from nica_mne.core.networks.demixers import Demixer, parameter
 from nica_mne.core.stretches import (
@@ -51,7 +53,7 @@ class Autoregression(SourceModel):
 
     structure = "dependence over time"
     null = "data shuffled in time"
-    screened = True
+    scores_noise = False
 
     def __init__(
         self, stretches: Stretches, lags: np.ndarray, whole: bool = False, waveforms: bool = False
@@ -72,7 +74,11 @@ class Autoregression(SourceModel):
                 "The data are too short to hold out any samples with their lags: that takes "
                 f"unbroken stretches of {stretches.describe(5 * (reach + 1))}, or shorter lags."
             )
-        self.train, self.test = inside(train, reach), inside(test, reach)
+        self._parts, self.train, self.test = (
+            (train, test),
+            inside(train, reach),
+            inside(test, reach),
+        )
         # A window holds several tuples that share samples, so the network sees each just once.
         room = min(np.median(lengths(b)) for b in (train, test)) - reach
         presents = reach + step * np.arange(np.clip(room // (2 * step), 1, 4 + 4 * len(lags)))
@@ -209,6 +215,11 @@ class Autoregression(SourceModel):
     def surrogate(self, sources: np.ndarray, rng: np.random.Generator) -> np.ndarray:
         return shuffle_times(sources, rng)
 
+    def denoised(self, outputs: np.ndarray) -> Targets | None:
+        lag = int(self.lags.min())
+        train, test = (inside(part, 4 * lag) - 2 * lag for part in self._parts)
+        return given_neighbours(outputs, (train, test), lag) if len(train) and len(test) else None
+
     def regress(self, sources: np.ndarray) -> Regression:
         """Fit each source's autoregression to the training part by least squares."""
         now, past = self._tuples(sources, spread(self.train, _FITTED_SAMPLES))
@@ -255,21 +266,6 @@ def _minimise(
 ) -> np.ndarray:
     """Fit filters and a head by L-BFGS; give the filters at unit length."""
     weights = parameter(start)
-    optimiser = torch.optim.LBFGS(
-        [weights, *head.parameters()],
-        max_iter=n_steps,
-        history_size=15,
-        tolerance_change=1e-5,
-        line_search_fn="strong_wolfe",
-    )
-
-    def closure() -> Tensor:
-        optimiser.zero_grad()
-        (value := loss(weights)).backward()
-        return value
-
-    optimiser.step(closure)
-    found = weights.detach().double().numpy()
-    # A line search can overflow on a handful of samples; the start stands then.
-    found = found if np.isfinite(found).all() else start
+    minimise(lambda: loss(weights), [weights, *head.parameters()], n_steps)
+    found = weights.double().numpy()
     return found / np.linalg.norm(found, axis=1, keepdims=True)

@@ -114,6 +114,8 @@ class TimedBands(TimeFrequencyScales, Timed):
 class Unconditional(SegmentScales):
     """A standard normal prior, which identifies nothing. Segments only lay out the batches."""
 
+    screened = False
+
     def initial_filters(self, data: np.ndarray, n_components: int) -> np.ndarray:
         return np.eye(n_components, data.shape[1])
 

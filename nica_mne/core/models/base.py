@@ -12,13 +12,14 @@ from torch import Tensor, nn
 from nica_mne.core.compiled import kernel
 from nica_mne.core.evidence import CLEARLY, chunk_means, unit_rows
 from nica_mne.core.held_out import LeftOut
+from nica_mne.core.models.noise import Targets
 from nica_mne.core.stretches import Stretches, memory, spread
 from nica_mne.core.surrogates import randomise_phases
 
 SCORED_SAMPLES = 12_000
 """The most held-out samples that one score looks at."""
 MARGIN = 0.03
-"""The least share of a score that is worth a more complex model."""
+"""The least share of a score that is worth a search in more dimensions."""
 _MOST_SURROGATES = 8
 _TEMPERATURES = (0.05, 0.2, 0.45, 0.7, 1.0)
 
@@ -58,10 +59,10 @@ class SourceModel(ABC):
     """What `surrogate` makes, in words."""
     observes: ClassVar[bool] = False
     """Whether the likelihood head needs `Head.observe` during training."""
-    screened: ClassVar[bool] = False
+    screened: ClassVar[bool] = True
     """Whether networks are tried only where the linear form's outputs look nonlinear."""
-    steps_factor = 1
-    """How many times the usual number of steps a network needs on this model."""
+    scores_noise: ClassVar[bool] = True
+    """Whether `gains` rise as noise is taken out of the sources."""
     context: np.ndarray | None = None
     """Values for each sample that a network sees beside the data, without modelling them."""
     left_out: LeftOut | None = None
@@ -149,6 +150,10 @@ class SourceModel(ABC):
             if not CLEARLY < lead < 3 * CLEARLY:
                 break
         return bool(lead > CLEARLY)
+
+    def denoised(self, outputs: np.ndarray) -> Targets | None:
+        """Infer the sources behind noisy outputs; None if noise is negligible, or not modelled."""
+        return None
 
     def obstacle(self, n_components: int) -> str | None:
         """Say why the data cannot identify a nonlinear mixing, if they cannot."""

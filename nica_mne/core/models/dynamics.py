@@ -34,7 +34,6 @@ class Windows(Autoregression):
     """`Autoregression` for the linear start, with batches that are windows of time."""
 
     structure = "dynamics that rise above the noise"
-    screened = False
 
     def __init__(self, stretches: Stretches) -> None:
         super().__init__(stretches, plan_lags(stretches, None))
@@ -73,6 +72,8 @@ class _Structured(Variational):
     model: Windows
     n_states: int
 
+    calibrated = False
+
     def starts(self, linear: np.ndarray) -> list[tuple[np.ndarray, np.ndarray]]:
         """Add the rotation that is least Gaussian: switching sources may share their spectra."""
         starts = super().starts(linear)
@@ -95,7 +96,7 @@ class _Structured(Variational):
         depth = self.n_layers or 3
         return Switching.start(start, signals, self.n_states, depth, n_restarts, rng), Head()
 
-    def usual_steps(self, n_components: int) -> int:
+    def usual_steps(self, n_components: int, batch: int) -> int:
         most = 1200 if self.n_layers == 1 else 3000
         return int(np.clip(len(self.model.stretches.data) * most // 20_000, 20, most))
 

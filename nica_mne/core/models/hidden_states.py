@@ -17,6 +17,7 @@ from nica_mne.core.inference.gaussian_hmm import (
 )
 from nica_mne.core.inference.hmm import Posterior
 from nica_mne.core.models.base import Head, SourceModel, least_regimes, standard_error, tether
+from nica_mne.core.models.noise import Targets, given_regimes
 from nica_mne.core.models.segments import separate_by_variance
 from nica_mne.core.models.state_search import (
     Part,
@@ -60,7 +61,7 @@ class HiddenStates(SourceModel):
     """
 
     structure = "persistent states"
-    observes = screened = True
+    observes = True
 
     def __init__(
         self,
@@ -74,8 +75,6 @@ class HiddenStates(SourceModel):
         super().__init__(stretches)
         self.n_states, self.emissions = n_states, emissions
         self.n_starts, self.overlap = n_starts, overlap
-        # Means give the states away early, and the variances then separate the sources only slowly.
-        self.steps_factor = 3 if emissions == "both" else 1
         # With means in play, the signals' memory is the states' own and says nothing of a step.
         self.step = int(np.clip(self.gap // 2, 8, 32)) if emissions == "variance" else 8
         weight, self.step = overlap[:2] if overlap else (1.0, self.step)
@@ -188,6 +187,14 @@ class HiddenStates(SourceModel):
             gains.append(hedged_gains(chain.infer(self.all.steps(x, self.step), causal=True)))
         noise = np.hypot(standard_error(gains[0]), standard_error(gains[1]))
         return bool(gains[0].mean() > gains[1].mean() + CLEARLY * noise)
+
+    def denoised(self, outputs: np.ndarray) -> Targets | None:
+        if self.overlap or self.emissions == "mean":
+            return None
+        counts, known = self.fit_states(self.train.steps(outputs), self.known, None)
+        posteriors = known, counts.chain().infer(self.test.steps(outputs))
+        labels = [posterior.states.argmax(axis=1) for posterior in posteriors]
+        return given_regimes(outputs, (self.train.samples, self.test.samples), labels)
 
     def obstacle(self, n_components: int) -> str | None:
         if self.n_states is None or self.n_states > n_components:

@@ -69,6 +69,8 @@ class Innovations(SegmentScales):
     """`SegmentScales` of a `Prediction`'s residuals, whose networks also see the past."""
 
     structure = "changes of the innovations' variance between segments"
+    # The past can act nonlinearly while the present is mixed linearly.
+    screened = False
     context: np.ndarray
 
     def __init__(self, prediction: Prediction, length: int) -> None:

@@ -16,6 +16,7 @@ from nica_mne.core.models.base import (
     least_regimes,
 )
 from nica_mne.core.models.marginal import Marginal
+from nica_mne.core.models.noise import Targets, given_regimes
 from nica_mne.core.networks.demixers import parameter
 from nica_mne.core.stretches import Stretches, hold_out, indices, lengths, memory, spread, tile
 from nica_mne.core.surrogates import randomise_phases
@@ -108,6 +109,13 @@ class SegmentScales(SourceModel):
         nulls = [self._own_changes(randomise_phases(sources, own)) for own in rng.spawn(3)]
         real = self._own_changes(sources)
         return stands_out(real) and stands_out(real - np.mean(nulls, axis=0), 3e-3)
+
+    def denoised(self, outputs: np.ndarray) -> Targets | None:
+        if self.has_means or self.context is not None:
+            return None
+        train, test = (spread(parts, _MOST_CLASSES) for parts in (self.train, self.test))
+        labels = [np.repeat(np.arange(len(parts)), lengths(parts)) for parts in (train, test)]
+        return given_regimes(outputs, (indices(train), indices(test)), labels)
 
     def obstacle(self, n_components: int) -> str | None:
         if len(self.segments) > n_components:

@@ -33,6 +33,7 @@ class SparseMixing(SourceModel):
 
     structure = "a mixing sparse enough to identify the sources"
     null = "signals mixed again at random"
+    screened = False
 
     def __init__(
         self, stretches: Stretches, loadings: np.ndarray, weight: float, mix: Mix | None = None

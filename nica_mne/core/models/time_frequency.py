@@ -36,7 +36,6 @@ class TimeFrequencyScales(SegmentScales):
 
     structure = "differences between the components' spectra or changes of variance"
     null = "steady noise of one spectrum"
-    screened = True
     edges: np.ndarray
 
     def __init__(self, stretches: Stretches, length: int, edges: np.ndarray) -> None:

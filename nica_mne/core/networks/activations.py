@@ -4,6 +4,7 @@ With a few dozen units, autograd spends its time on dispatch, not arithmetic. On
 whole stack is therefore one compiled operation. Other devices run the same `activation` on tensors.
 """
 
+from collections.abc import Iterator
 from typing import Any
 
 import numba
@@ -45,17 +46,32 @@ def flow_stack(x: Tensor, weights: Tensor, shapes: Tensor) -> tuple[Tensor, Tens
     return tensor_stack(x, weights, shapes)
 
 
+def pre_activations(x: Tensor, weights: Tensor, shapes: Tensor) -> Tensor:
+    """Give what each matrix of `flow_stack` puts out, layers second, without a gradient."""
+    if x.device.type == "cpu":
+        return torch.from_numpy(
+            _forward(*_arrays(x.expand(len(weights), -1, -1), weights, shapes))[1]
+        )
+    return torch.stack([u for u, _ in _tensor_layers(x, weights, shapes)], dim=1)
+
+
 def tensor_stack(x: Tensor, weights: Tensor, shapes: Tensor) -> tuple[Tensor, Tensor]:
     """Compute `flow_stack` with tensor operations, on any device."""
+    *_, (outputs, slopes) = _tensor_layers(x, weights, shapes)
+    return outputs, slopes.log()
+
+
+def _tensor_layers(x: Tensor, weights: Tensor, shapes: Tensor) -> Iterator[tuple[Tensor, Tensor]]:
     first, *layers = weights.unbind(1)
     u = first[..., :-1] @ x + first[..., -1:]
     slopes, context = torch.ones_like(u), x[..., u.shape[1] :, :].expand(len(u), -1, -1)
+    yield u, slopes
     for layer, shape in zip(layers, shapes.unbind(1), strict=True):
         slope, a, b, knot, width2 = shape[..., None].unbind(1)
         z, derivative = activation(u, slope, a, b, knot, width2, torch.sqrt)
         z = torch.cat([z, context], dim=1) if context.shape[1] else z
         u, slopes = torch.baddbmm(layer[..., -1:], layer[..., :-1], z), slopes * derivative
-    return u, slopes.log()
+        yield u, slopes
 
 
 def invert_stack(outputs: np.ndarray, weights: Tensor, shapes: Tensor) -> np.ndarray:

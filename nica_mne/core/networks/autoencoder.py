@@ -7,7 +7,8 @@ import torch
 from torch import Tensor
 
 from nica_mne.core.models.base import Head
-from nica_mne.core.networks.demixers import Flow, Network
+from nica_mne.core.networks.demixers import Network
+from nica_mne.core.networks.flow import Flow
 from nica_mne.core.networks.perceptron import PERCEPTRON_RATE, Perceptron
 
 _LEAST_LOG_NOISE = -7.0

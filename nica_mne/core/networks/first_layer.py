@@ -4,7 +4,8 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from nica_mne.core.networks.demixers import Flow, Network, Residual
+from nica_mne.core.networks.demixers import Network, Residual
+from nica_mne.core.networks.flow import Flow
 from nica_mne.core.networks.perceptron import Reducer
 
 

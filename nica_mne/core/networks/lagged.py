@@ -8,7 +8,8 @@ from torch import Tensor
 
 from nica_mne.core.compiled import kernel
 from nica_mne.core.networks.activations import invert_activation
-from nica_mne.core.networks.demixers import NETWORKS, Flow, Network
+from nica_mne.core.networks.demixers import NETWORKS, Network
+from nica_mne.core.networks.flow import Flow
 from nica_mne.core.networks.perceptron import PERCEPTRON_RATE, Perceptron
 from nica_mne.core.stretches import inside, whole
 

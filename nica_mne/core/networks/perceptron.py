@@ -80,6 +80,7 @@ class Reducer(Network):
     matrices = ()
     rate = 0.005
     decay = 0.1
+    largest_batch = 512
 
     @classmethod
     def start(

@@ -27,6 +27,7 @@ class Switching(Noisy):
     kind = "switching"
     matrices = (*_ENCODER.matrices, *_DECODER.matrices, "laws")
     rate = PERCEPTRON_RATE
+    largest_batch = 512
     uses_time = True
     stays_on_device = False
 

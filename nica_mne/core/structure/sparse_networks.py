@@ -9,7 +9,8 @@ from torch import Tensor
 
 from nica_mne.core.models.base import Head
 from nica_mne.core.models.sparse_mixing import SparseMixing
-from nica_mne.core.networks.demixers import Demixer, Flow, Network
+from nica_mne.core.networks.demixers import Demixer, Network
+from nica_mne.core.networks.flow import Flow
 from nica_mne.core.structure.sparsity import SUPPORT, is_structurally_sparse
 from nica_mne.core.training.candidates import Candidate, Settings
 from nica_mne.core.training.recipes import Recipe
@@ -22,7 +23,8 @@ class SparseFlow(Flow):
     """A `Flow` whose first activations start on the channels, and the others on the sources."""
 
     kind = "sparse flow"
-    rate = 0.01
+    rate = 0.005
+    largest_batch = 512
     stays_on_device = False
 
     @classmethod
@@ -48,6 +50,7 @@ class Shears(Network):
     kind = "shears"
     matrices = ("entry",)
     rate = 0.01
+    largest_batch = 512
     stays_on_device = False
     mask: Tensor
 
@@ -106,6 +109,8 @@ class SparseRecipe(Recipe):
     model: SparseMixing
     volume_preserving: bool
 
+    calibrated = False
+
     def starts(self, linear: np.ndarray) -> list[tuple[np.ndarray, np.ndarray]]:
         return [(np.eye(len(linear)), linear)]
 
@@ -119,7 +124,7 @@ class SparseRecipe(Recipe):
             return Shears.start(starts, n_layers, rng), head
         return SparseFlow.between(model.distinct_channels, starts, n_layers), head
 
-    def usual_steps(self, n_components: int) -> int:
+    def usual_steps(self, n_components: int, batch: int) -> int:
         return _STEPS
 
     def gains(self, demixer: Demixer) -> np.ndarray:

@@ -1,5 +1,6 @@
-"""Train one network in stages, and compare it with others on held-out data."""
+"""Train one network in cycles, and compare it with others on held-out data."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 
 import numpy as np
@@ -7,21 +8,22 @@ import torch
 from joblib import effective_n_jobs
 from tqdm.auto import tqdm
 
+from nica_mne.core.models.base import SourceModel
 from nica_mne.core.networks.demixers import Demixer
 from nica_mne.core.threads import run_jobs
 from nica_mne.core.training.journal import Journal
+from nica_mne.core.training.nonlinearity import traces_are_left
 from nica_mne.core.training.recipes import Objective, Recipe
 from nica_mne.core.training.trainer import Training
 
-_PROBE_STEPS = 400
-# With less than this share gained on the linear form halfway through a probe, little is spent.
-_FIRST_GAIN = 0.005
 _STACKED_ON = ("cuda",)
-# Falls of the held-out loss over a stage, in nats a component: under the first, training has
-# levelled off; over the second, a network goes on although it is not winning yet.
-_LEVEL, _STEEP = 0.002, 0.04
-# A run whose score grows by this share a stage as its usual steps end gets this many times them.
-_GROWTH, _EXTENSION = 0.12, 4
+# The first cycle takes this share of the usual steps, and each is three times as long as the last.
+_FIRST_SHARE, _LEAST_CYCLE, _LONGER = 1 / 40, 100, 3
+# Falls of the held-out loss over a cycle, in nats a component. Under the first, training has
+# levelled off. Over the second, a network goes on although it is not winning yet. Over the third,
+# it goes on past its usual steps, for up to `_EXTENSION` times them.
+_LEVEL, _STEEP, _FAR = 0.004, 0.05, 0.25
+_EXTENSION = 10
 
 
 @dataclass(frozen=True)
@@ -61,19 +63,24 @@ class Candidate:
         """The depth; 1 is linear."""
         return 1 if self.demixer.network is None else self.demixer.network.n_layers
 
-    def beats(self, other: "Candidate", recipe: Recipe) -> bool:
-        """Tell whether this, made by ``recipe``, is better by more than the noise in the score.
 
-        The least margin is a share of the other's score, or of what it leaves to a perfect one.
-        """
-        room = min(abs(other.score), recipe.model.ceiling - other.score)
-        return recipe.model.is_better(self.gains, other.gains, recipe.margin(other.n_layers) * room)
+@dataclass(frozen=True)
+class Rival:
+    """A candidate to beat, and what gives the least lead that counts."""
+
+    candidate: Candidate
+    margin: Callable[[], float]
+
+    def loses_to(self, new: Candidate, model: SourceModel) -> bool:
+        """Tell whether ``new`` leads by more than the noise in the score, and by the margin."""
+        leads = new.gains - self.candidate.gains
+        return bool(leads.mean() > model.chance(leads) and leads.mean() > self.margin())
 
 
 def train(
     recipe: Recipe,
     linear: np.ndarray,
-    rival: Candidate | None,
+    rival: Rival | None,
     settings: Settings,
     rng: np.random.Generator,
 ) -> Candidate:
@@ -103,7 +110,7 @@ def train(
 def _train(
     recipe: Recipe,
     linear: np.ndarray,
-    rival: Candidate | None,
+    rival: Rival | None,
     settings: Settings,
     rng: np.random.Generator,
 ) -> Candidate:
@@ -117,14 +124,7 @@ def _train(
         ]
         best = attempts[0]
         try:
-            if rival is not None and rival.n_layers == 1 and best.most >= 2 * _PROBE_STEPS:
-                best = max(attempts, key=lambda attempt: attempt.probe(_PROBE_STEPS // 2))
-                if best.probed.score < rival.score + _FIRST_GAIN * abs(rival.score):
-                    # A classifier trains the score itself; a flow may still be on the density.
-                    if recipe.objective == "contrastive":
-                        return best.probed
-                    attempts = [best]
-            best = max(attempts, key=lambda attempt: attempt.probe(_PROBE_STEPS))
+            best = max(attempts, key=lambda attempt: attempt.cycle(attempt.first_cycle).score)
             return best.carry_on(rival)
         except KeyboardInterrupt:
             return replace(best.finish(), interrupted=True)
@@ -153,7 +153,7 @@ def train_on_all(
             network, head, batches, inputs, rng, settings.device, progress, settings.journal
         )
         try:
-            run.anneal(n_steps)
+            run.cycle(n_steps)
         except KeyboardInterrupt:
             return replace(kept, interrupted=True)
     demixer = Demixer(kept.demixer.filters, run.result(), np.eye(len(kept.demixer.closing)))
@@ -174,8 +174,6 @@ class _Attempt:
     ) -> None:
         model, self.n_components = recipe.model, len(start)
         self.recipe, self.filters, self.rng = recipe, filters, rng
-        self.usual = settings.max_steps or recipe.usual_steps(len(start))
-        self.most = settings.max_steps or _EXTENSION * self.usual
         inputs = Demixer(filters)(model.stretches.data)
         inputs = inputs if model.context is None else np.hstack([inputs, model.context])
         start = np.pad(start, [(0, 0), (0, inputs.shape[1] - len(start))])
@@ -190,38 +188,41 @@ class _Attempt:
             progress,
             settings.journal,
         )
+        usual = recipe.usual_steps(len(start), self.run.batch)
+        self.first_cycle = max(_LEAST_CYCLE, round(_FIRST_SHARE * usual))
+        self.limit = settings.max_steps or usual
+        self.most = settings.max_steps or (usual if recipe.patient else _EXTENSION * usual)
 
-    def probe(self, step: int) -> float:
-        """Train up to this step, and give the score."""
-        self.run.hold(min(step, -(-self.most // 2)) - self.run.step)
-        self.probed = self._judge(self._demixer())
-        return self.probed.score
+    def cycle(self, n_steps: int) -> Candidate:
+        """Train for about this many steps, or to the limit if little would be left."""
+        run, left = self.run, self.limit - self.run.step
+        self.length = left if left < _LONGER * n_steps else n_steps
+        before = run.best.losses.min()
+        self.fall = (before - run.cycle(self.length)) / self.n_components
+        self.now = self._judge(self._demixer())
+        return self.now
 
-    def carry_on(self, rival: Candidate | None) -> Candidate:
+    def carry_on(self, rival: Rival | None) -> Candidate:
         """Train for as long as the network improves and may yet beat ``rival``."""
-        run, now, recipe, most = self.run, self.probed, self.recipe, self.most
-        before, fall = rival, (run.history[0][1] - run.history[-1][1]) / self.n_components
-        limit = self.usual // 2
-        while True:
-            # A flow can spend its first stages on the density alone, while the score stands still.
-            if rival is not None and not now.beats(rival, recipe):
-                early = rival.n_layers == 1 and run.step < _PROBE_STEPS
-                if fall <= _STEEP and not early:
-                    return now
-            rising = before is not None and (
-                now.score > (1 + _GROWTH) * before.score and now.beats(before, recipe)
-            )
-            stage = max(run.step // 2, 2 * _PROBE_STEPS)
-            limit = most // 2 if rising and run.step + stage >= limit else limit
-            if run.step >= limit or (run.step >= self.usual // 4 and fall < _LEVEL):
+        run, recipe = self.run, self.recipe
+        while run.step < self.most:
+            first = run.step == self.length
+            if rival is not None and not rival.loses_to(self.now, recipe.model):
+                # A classifier trains the score itself; a flow may still be on the density.
+                early = (
+                    first and rival.candidate.n_layers == 1 and recipe.objective != "contrastive"
+                )
+                if self.fall <= _STEEP and not early:
+                    return self.now
+            if self.fall < _LEVEL and not first and not recipe.patient:
                 break
-            loss = run.best.losses.min()
-            fall = (loss - run.hold(min(stage, limit - run.step))) / self.n_components
-            before, now = now, self._judge(self._demixer())
-        if n_steps := min(run.step, most - run.step):
-            run.anneal(n_steps)
+            if run.step >= self.limit and not self._far_from_done():
+                break
+            if run.step >= self.limit:
+                self.limit = min(self.most, run.step + _LONGER * self.length)
+            self.cycle(_LONGER * self.length)
         trouble = ""
-        if run.step >= most - 1 and (rising or most < 2 * _PROBE_STEPS):
+        if run.step >= self.most and (self.fall > _FAR or self.most < 4 * _LEAST_CYCLE):
             trouble = (
                 f"Training was cut short at {run.step} steps. Raise max_steps for better sources."
             )
@@ -234,6 +235,13 @@ class _Attempt:
     def finish(self) -> Candidate:
         """Give the best state so far, closed."""
         return self._judge(self.recipe.close(self._demixer(), self.rng))
+
+    def _far_from_done(self) -> bool:
+        model = self.recipe.model
+        return self.fall > _FAR or (
+            self.fall > _STEEP
+            and traces_are_left(self.now.demixer(model.stretches.data, context=model.context))
+        )
 
     def _demixer(self) -> Demixer:
         return Demixer(self.filters, self.run.result(), np.eye(self.n_components))

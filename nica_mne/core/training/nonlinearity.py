@@ -10,12 +10,18 @@ _SPLITS, _FEATURES, _RIDGE = 4, 96, 30
 # Linear mixings give a median under 0.001 and real EEG about 0.002, from a few of its artefacts.
 # The faintest mixing on which a network gained, 30 sources under two tanh layers, gave 0.004.
 _LEAST_MEDIAN, _LEAST_MEAN = 0.003, 0.01
+_TRACE = 0.0005
 
 
 def looks_nonlinear(sources: np.ndarray) -> bool:
     """Tell whether a linear demixer's outputs show enough of a nonlinear mixing for a network."""
     shares = nonlinear_shares(sources)
     return bool(np.median(shares) > _LEAST_MEDIAN or shares.mean() > _LEAST_MEAN)
+
+
+def traces_are_left(sources: np.ndarray) -> bool:
+    """Tell whether a network's outputs still predict each other a little more than by chance."""
+    return bool(np.median(nonlinear_shares(sources)) > _TRACE)
 
 
 def nonlinear_shares(sources: np.ndarray) -> np.ndarray:

@@ -4,19 +4,21 @@ from dataclasses import dataclass, field, replace
 from typing import ClassVar, Literal
 
 import numpy as np
+import torch
+from torch import Tensor
 
 from nica_mne.core.models.autoregressive import Autoregression
-from nica_mne.core.models.base import MARGIN, Head, SourceModel
+from nica_mne.core.models.base import Head, SourceModel
+from nica_mne.core.models.noise import Targets
 from nica_mne.core.models.successors import BoundedDistance
 from nica_mne.core.networks.autoencoder import Autoencoder
-from nica_mne.core.networks.demixers import Demixer, Flow, Network, Residual
+from nica_mne.core.networks.demixers import Demixer, Network, Residual
+from nica_mne.core.networks.flow import Flow
 from nica_mne.core.networks.lagged import ConditionalFlow
 from nica_mne.core.networks.perceptron import Reducer
 from nica_mne.core.training.trainer import Batches
 
-Objective = Literal["likelihood", "contrastive", "variational"]
-# A classifier can raise the score by folding or repeating good components.
-_CONTRASTIVE_MARGIN = 0.15
+Objective = Literal["likelihood", "contrastive", "variational", "denoising"]
 _MOST_INPUTS = 64
 
 
@@ -34,6 +36,8 @@ class Recipe:
     objective: ClassVar[Objective] = "likelihood"
     patient: ClassVar[bool] = False
     """Whether the network is trained to the end, even while it is behind its rival."""
+    calibrated: ClassVar[bool] = True
+    """Whether it must gain more than it does on a linear mixing of like sources."""
 
     def starts(self, linear: np.ndarray) -> list[tuple[np.ndarray, np.ndarray]]:
         """Give the inputs on which to try a network, each with the linear form there.
@@ -69,13 +73,9 @@ class Recipe:
         """Give batches of all the data, if a network that has been chosen goes on with them."""
         return None
 
-    def margin(self, n_layers: int) -> float:
-        """Give the share of its score by which a rival of this depth must be beaten."""
-        return MARGIN
-
-    def usual_steps(self, n_components: int) -> int:
-        """Give the length of a run, unless its score keeps climbing."""
-        return self.model.steps_factor * int(np.clip(800 * n_components, 10000, 16000))
+    def usual_steps(self, n_components: int, batch: int) -> int:
+        """Give the length of a run in batches of this size, unless it is far from done by then."""
+        return round(4000 * (2048 / batch) ** 0.5)
 
     def gains(self, demixer: Demixer) -> np.ndarray:
         """Score a demixer on the held-out samples."""
@@ -108,7 +108,7 @@ class Contrastive(Recipe):
 
     def starts(self, linear: np.ndarray) -> list[tuple[np.ndarray, np.ndarray]]:
         own = np.linalg.qr(linear.T)[0].T
-        return [(_widen(own, linear.shape[1]), linear @ own.T)]
+        return [(widen(own, linear.shape[1]), linear @ own.T)]
 
     def begin(
         self, inputs: np.ndarray, start: np.ndarray, n_restarts: int, rng: np.random.Generator
@@ -118,9 +118,6 @@ class Contrastive(Recipe):
 
     def head(self, sources: np.ndarray, n_restarts: int, rng: np.random.Generator) -> Head:
         return self.model.contrast(sources, n_restarts)
-
-    def margin(self, n_layers: int) -> float:
-        return _CONTRASTIVE_MARGIN
 
 
 @dataclass(frozen=True)
@@ -133,7 +130,7 @@ class Reduction(Contrastive):
 
     model: Autoregression
 
-    patient = True
+    patient, calibrated = True, False
 
     def starts(self, linear: np.ndarray) -> list[tuple[np.ndarray, np.ndarray]]:
         """Start from the leading principal components, which differ least between people."""
@@ -160,11 +157,46 @@ class Reduction(Contrastive):
     def final_batches(self) -> Batches:
         return self.model.successors(final=True)
 
-    def usual_steps(self, n_components: int) -> int:
+    def usual_steps(self, n_components: int, batch: int) -> int:
         return 3000
 
-    def margin(self, n_layers: int) -> float:
-        return MARGIN
+
+@dataclass(frozen=True)
+class Denoising(Contrastive):
+    """Regression of the sources' posterior means on the present sample, under a model of noise."""
+
+    targets: Targets
+
+    objective = "denoising"
+    patient, calibrated = True, False
+
+    def starts(self, linear: np.ndarray) -> list[tuple[np.ndarray, np.ndarray]]:
+        [(basis, _)], known = super().starts(linear), self.targets.samples[0]
+        inputs = Demixer(basis)(self.model.stretches.data)[known]
+        return [(basis, self.targets.means[known].T @ inputs / len(known))]
+
+    def head(self, sources: np.ndarray, n_restarts: int, rng: np.random.Generator) -> Head:
+        return _SquaredError(self.targets.means)
+
+    def batches(self) -> Batches:
+        return self.targets
+
+    def usual_steps(self, n_components: int, batch: int) -> int:
+        return super().usual_steps(n_components, batch) // 4
+
+    def close(self, demixer: Demixer, rng: np.random.Generator) -> Demixer:
+        return replace(demixer, correlated=True)
+
+
+class _SquaredError(Head):
+    targets: Tensor
+
+    def __init__(self, targets: np.ndarray) -> None:
+        super().__init__()
+        self.register_buffer("targets", torch.tensor(targets).float())
+
+    def forward(self, sources: Tensor, index: Tensor) -> Tensor:
+        return ((sources[:, :, 0] - self.targets[index[0]].T) ** 2).mean(dim=2).sum(dim=1)
 
 
 class Variational(Recipe):
@@ -174,7 +206,7 @@ class Variational(Recipe):
 
     def starts(self, linear: np.ndarray) -> list[tuple[np.ndarray, np.ndarray]]:
         n_dims = self.model.stretches.data.shape[1]
-        return [(_widen(basis, n_dims), start) for basis, start in super().starts(linear)]
+        return [(widen(basis, n_dims), start) for basis, start in super().starts(linear)]
 
     def begin(
         self, inputs: np.ndarray, start: np.ndarray, n_restarts: int, rng: np.random.Generator
@@ -183,7 +215,7 @@ class Variational(Recipe):
         return network, self.head(Demixer(start)(inputs), n_restarts, rng)
 
 
-def _widen(basis: np.ndarray, n_dims: int) -> np.ndarray:
+def widen(basis: np.ndarray, n_dims: int) -> np.ndarray:
     """Add leading principal components to an orthonormal basis."""
     padded = np.pad(basis, [(0, 0), (0, n_dims - basis.shape[1])])
     completed = np.linalg.qr(np.vstack([padded, np.eye(n_dims)]).T)[0].T

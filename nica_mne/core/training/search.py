@@ -1,16 +1,18 @@
 """Linear first: fit a method's linear form, and keep a network only if it is clearly better."""
 
 from dataclasses import dataclass, replace
+from functools import partial
 
 import numpy as np
-from joblib import Parallel, delayed
 
 from nica_mne.core.evidence import CLEARLY
 from nica_mne.core.models.base import MARGIN, SourceModel, standard_error
 from nica_mne.core.networks.demixers import Demixer
-from nica_mne.core.training.candidates import Candidate, Settings, train, train_on_all
+from nica_mne.core.threads import in_threads
+from nica_mne.core.training.calibration import Calibration
+from nica_mne.core.training.candidates import Candidate, Rival, Settings, train, train_on_all
 from nica_mne.core.training.nonlinearity import looks_nonlinear
-from nica_mne.core.training.recipes import Recipe, choose_recipe
+from nica_mne.core.training.recipes import Denoising, Recipe, choose_recipe
 
 N_SURROGATES = 5
 _SCORED_SURROGATES = 2
@@ -39,24 +41,25 @@ def search(
     filters = model.fit_filters(signal, filters, rng)
     sources = Demixer(filters)(data)
     linear = Candidate("likelihood", Demixer(filters), model.gains(sources))
-    nulls = Parallel(settings.n_jobs, prefer="threads")(
-        delayed(model.null_score)(sources, own) for own in rng.spawn(_SCORED_SURROGATES)
-    )
+    nulls = in_threads(partial(model.null_score, sources), rng.spawn(_SCORED_SURROGATES))
     del sources
     recipes = [
         choose_recipe(objective, model, n_components)(
             model, settings.n_layers, width=settings.width
         )
         for objective in settings.objectives
+        if objective != "denoising"
     ]
     outcome = challenge(linear, filters, nulls, recipes, settings, rng)
+    if "denoising" in settings.objectives and settings.n_layers is None and not outcome.note:
+        outcome = _denoise(outcome, model, filters, settings, rng)
     sources = outcome.kept.demixer(data, context=model.context)
     outcome = replace(outcome, identified=model.tells_apart(sources, rng))
     del sources
     kept = outcome.kept
     if kept is linear:
         final = replace(kept, demixer=Demixer(model.fit_filters(signal, filters, rng, final=True)))
-    elif outcome.interrupted:
+    elif outcome.interrupted or kept.objective == "denoising":
         return outcome
     else:
         final = train_on_all(
@@ -87,23 +90,47 @@ def challenge(
 
     model, kept, tried, interrupted = recipes[0].model, linear, [linear], linear.interrupted
     note = _obstacle(model, filters) if settings.n_layers is None else ""
-    rival = linear if settings.n_layers is None else None
     for recipe in [] if note or settings.n_layers == 1 else recipes:
         if interrupted:
             break
+        margin = Calibration(recipe, filters, settings, *rng.spawn(1))
+        # A depth that the user fixed is not weighed against the linear form.
+        free = kept is linear and settings.n_layers is not None
+        rival = None if free else Rival(kept, margin)
         try:
-            tried.append(
-                new := train(recipe, filters, None if recipe.patient else rival, settings, rng)
-            )
+            new = train(recipe, filters, None if recipe.patient else rival, settings, rng)
+            tried.append(new)
+            interrupted = new.interrupted
+            if rival is None or (rival.loses_to(new, model) and identifies(new)):
+                kept = new
         except KeyboardInterrupt:
             interrupted = True
-        else:
-            interrupted = new.interrupted
-            if rival is None or (
-                all(new.beats(other, recipe) for other in (linear, rival)) and identifies(new)
-            ):
-                kept = rival = new
     return Outcome(kept, tried, float(np.mean(nulls)), identifies(kept), note, interrupted)
+
+
+def _denoise(
+    outcome: Outcome,
+    model: SourceModel,
+    filters: np.ndarray,
+    settings: Settings,
+    rng: np.random.Generator,
+) -> Outcome:
+    """Model the noise in the best invertible demixer's outputs; try a network that removes it."""
+    if outcome.interrupted:
+        return outcome
+    invertible = (tried for tried in outcome.tried if tried.objective == "likelihood")
+    best = max(invertible, key=lambda candidate: candidate.score)
+    try:
+        outputs = best.demixer(model.stretches.data, context=model.context)
+        if (targets := model.denoised(outputs)) is None:
+            return outcome
+        new = train(Denoising(model, None, targets), filters, None, settings, rng)
+    except KeyboardInterrupt:
+        return replace(outcome, interrupted=True)
+    # Where the score cannot see the difference, `denoised` has run a held-out test of its own.
+    wins = not model.scores_noise or Rival(best, float).loses_to(new, model)
+    kept = new if wins and not new.interrupted else outcome.kept
+    return replace(outcome, kept=kept, tried=[*outcome.tried, new], interrupted=new.interrupted)
 
 
 def search_subspaces(model: SourceModel, n_components: int) -> np.ndarray:
@@ -114,10 +141,15 @@ def search_subspaces(model: SourceModel, n_components: int) -> np.ndarray:
     data = model.stretches.data
     n_dims = data.shape[1]
     rungs = [n * n_components for n in (1, 2, 4) if 1.25 * n * n_components <= n_dims]
-    starts = [model.initial_filters(data[:, :n], n_components) for n in (*rungs, n_dims)]
     if not rungs:
-        return starts[0]
-    options = [model.gains_over_null(Demixer(filters)(data)) for filters in starts]
+        return model.initial_filters(data, n_components)
+
+    def try_out(n: int) -> tuple[np.ndarray, np.ndarray]:
+        filters = model.initial_filters(data[:, :n], n_components)
+        return filters, model.gains_over_null(Demixer(filters)(data))
+
+    # The largest goes first, so that the others can run beside it.
+    starts, options = zip(*in_threads(try_out, [n_dims, *rungs[::-1]])[::-1], strict=True)
     best = 0
     for i, gains in enumerate(options):
         if model.is_better(gains, options[best], MARGIN * abs(options[best].mean())):

@@ -2,7 +2,7 @@
 
 Published implementations loop over parameters and treat a stack as one higher-order tensor.
 Here the leading axes are independent matrices (restarts, layers), all updated by one batched
-product, and `Soap.step` never reads a value back, so that a CUDA graph can replay it.
+product, and `Soap.steps` never reads a value back, so that a CUDA graph can replay it.
 """
 
 from collections.abc import Sequence
@@ -10,7 +10,7 @@ from collections.abc import Sequence
 import torch
 from torch import Tensor
 
-_MOMENTUM, _MEMORY = 0.98, 0.97
+_MOMENTUM, _MEMORY = 0.95, 0.98
 # Adam moves equally far in every direction, which keeps stiff ones from settling. Above this
 # gradient size the step shrinks with it instead, as a natural gradient's does.
 _STIFF = 2.0
@@ -36,8 +36,8 @@ class Soap:
         self._rate.fill_(-rate * (1 - _MEMORY**step) ** 0.5 / (1 - _MOMENTUM**step))
 
     @torch.no_grad()
-    def step(self, gradients: Sequence[Tensor]) -> None:
-        """Update the parameters. Nothing mixes restarts, so none can spoil another."""
+    def steps(self, gradients: Sequence[Tensor]) -> list[Tensor]:
+        """Give each parameter's step. Nothing mixes restarts, so none can spoil another."""
         rotated = [basis.observe(g) for basis, g in zip(self._bases, gradients, strict=False)]
         parts = [*rotated, *gradients[len(rotated) :]]
         flat = torch.cat([part.reshape(len(self._mean), -1) for part in parts], dim=1)
@@ -45,10 +45,9 @@ class Soap:
         self._mean.lerp_(flat, 1 - _MOMENTUM)
         self._square.lerp_(flat.square_(), 1 - _MEMORY)
         size = self._square.sqrt().add_(self._square, alpha=1 / _STIFF).add_(1e-8)
-        updates = self._mean.div(size).mul_(self._rate)
-        for i, update in enumerate(updates.split(self._sizes, dim=1)):
-            update = self._bases[i].restore(update) if i < len(rotated) else update
-            self.parameters[i].add_(update.view_as(self.parameters[i]))
+        steps = list(self._mean.div(size).mul_(self._rate).split(self._sizes, dim=1))
+        steps[: len(rotated)] = (b.restore(x) for b, x in zip(self._bases, steps, strict=False))
+        return [step.view_as(p) for step, p in zip(steps, self.parameters, strict=True)]
 
     @torch.no_grad()
     def shrink(self, parameters: Sequence[Tensor], decay: float) -> None:

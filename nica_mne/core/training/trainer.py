@@ -4,6 +4,7 @@ import json
 import math
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 from typing import ClassVar, Protocol
 
 import numpy as np
@@ -13,14 +14,14 @@ from tqdm.auto import tqdm
 
 from nica_mne.core.models.base import Head
 from nica_mne.core.networks.demixers import Network
+from nica_mne.core.threads import in_background, in_threads
 from nica_mne.core.training.journal import Journal
 from nica_mne.core.training.soap import Soap
 
-_BATCH = 512
-_HELD_OUT_BATCHES = 16
-_WARM_UP = 100
+_LEAST_BATCH, _HELD_OUT_SAMPLES = 512, 8192
+_WARM_UP = 50
 _REFRESH_EVERY = 10
-_PERIOD = 200
+_PERIOD = 100
 
 
 class Batches(Protocol):
@@ -42,8 +43,8 @@ class Snapshot:
 class Training:
     """A network and a head in training, with all restarts side by side.
 
-    The rate stays level in `hold` and falls to zero in `anneal`, so the length of a run need
-    not be known at its start.
+    It goes in cycles, in each of which the rate falls to zero. So the length of a run need not be
+    known at its start, and a network is judged when the noise of training has left it.
     """
 
     def __init__(
@@ -62,30 +63,39 @@ class Training:
         self.history: list[tuple[int, float]] = []
         self.data, self._tensor = data, torch.from_numpy(data).to(device)
         self._rng, self._progress = rng, progress
-        named = list(network.weights.items())
-        self._optimiser = Soap(
-            [p for name, p in named if name in network.matrices],
-            [*(p for name, p in named if name not in network.matrices), *head.parameters()],
-        )
+        self._names = sorted(network.weights, key=lambda name: name not in network.matrices)
+        own = [network.weights[name] for name in self._names]
+        n_matrices = len(set(self._names) & set(network.matrices))
+        self._optimiser = Soap(own[:n_matrices], [*own[n_matrices:], *head.parameters()])
         self._rate = network.rate
+        self.batch = int(np.clip(len(data) // 16, _LEAST_BATCH, network.largest_batch))
+        # Two cores can each take half of a large batch. One core does the same, in turn.
+        self._n_parts = 2 if device.type == "cpu" and self.batch >= 2 * _LEAST_BATCH else 1
         self._held_out = [
-            torch.from_numpy(model.draw(rng, _BATCH, held_out=True)).to(device)
-            for _ in range(_HELD_OUT_BATCHES)
+            torch.from_numpy(model.draw(rng, self.batch // self._n_parts, held_out=True)).to(device)
+            for _ in range(_HELD_OUT_SAMPLES * self._n_parts // self.batch)
         ]
-        self._index = self._held_out[0].clone()
+        self._index = torch.stack(self._held_out[: self._n_parts])
         replay = device.type == "cuda" and network.stays_on_device
         self._run_step = _Replayed(self._update, device) if replay else self._update
         self._observed = self._n_stages = 0
         self._journal, self._name = journal, "" if journal is None else journal.new_run()
         self.best = self._snapshot()
 
-    def hold(self, n_steps: int) -> float:
-        """Train at the full rate, and give the held-out loss of the averaged parameters."""
-        return self._train(n_steps, lambda _: 1.0, average=True)
-
-    def anneal(self, n_steps: int) -> float:
-        """Train while the rate falls to zero, and give the last held-out loss."""
-        return self._train(n_steps, lambda done: 1 - done / n_steps, average=False)
+    def cycle(self, n_steps: int) -> float:
+        """Train while the rate falls from full to zero, and give the least held-out loss."""
+        done, self._n_stages = np.arange(n_steps), self._n_stages + 1
+        factors = np.minimum((done + 1) / _WARM_UP, 1 - done / n_steps)
+        losses = self._recall()
+        for part in np.array_split(factors, math.ceil(n_steps / _PERIOD))[len(losses) :]:
+            self._period(part.tolist())
+            self._mend(now := self._snapshot())
+            losses.append(float(now.losses.min()))
+            self.history.append((self.step, losses[-1]))
+            self._record(losses)
+            self._progress.set_postfix(held_out_loss=f"{losses[-1]:.3f}", refresh=False)
+            self._progress.update(len(part))
+        return min(losses)
 
     def result(self) -> Network:
         """Give the best restart at its best checkpoint, on the CPU."""
@@ -101,26 +111,23 @@ class Training:
         inputs = inputs if exact else self.head.augment(inputs, index)
         return self.network.loss(inputs.T, self.head, index, exact)
 
-    def _update(self) -> None:
-        loss = self.loss(self._index).sum()
-        self._optimiser.step(torch.autograd.grad(loss, self._optimiser.parameters))
-        if self.network.decay:
-            self._optimiser.shrink(list(self.network.parameters()), self.network.decay)
+    def _gradients(self, index: Tensor) -> tuple[Tensor, ...]:
+        loss = self.loss(index).sum() / self._n_parts
+        return torch.autograd.grad(loss, self._optimiser.parameters)
 
-    def _train(self, n_steps: int, schedule: Callable[[int], float], average: bool) -> float:
-        n_periods = math.ceil(n_steps / _PERIOD)
-        self._n_stages += 1
-        losses = self._recall()
-        for steps in np.array_split(np.arange(n_steps), n_periods)[len(losses) :]:
-            mean = self._period([schedule(int(done)) for done in steps])
-            now = self._snapshot(mean if average else None)
-            self._mend(now)
-            losses.append(float(now.losses.min()))
-            self.history.append((self.step, losses[-1]))
-            self._record(losses)
-            self._progress.set_postfix(held_out_loss=f"{losses[-1]:.3f}", refresh=False)
-            self._progress.update(len(steps))
-        return min(losses)
+    def _update(self) -> None:
+        network, optimiser, n = self.network, self._optimiser, len(self._names)
+        parts = in_threads(self._gradients, self._index)
+        with torch.no_grad():
+            gradients = [sum(others, first) for first, *others in zip(*parts, strict=True)]
+            gradients[:n] = map(network.local, self._names, gradients[:n])
+            steps = optimiser.steps(gradients)
+            for name, step in zip(self._names, steps, strict=False):
+                network.move(name, step)
+            for values, step in zip(optimiser.parameters[n:], steps[n:], strict=True):
+                values.add_(step)
+        if network.decay:
+            optimiser.shrink(list(network.parameters()), network.decay)
 
     def _record(self, losses: list[float]) -> None:
         """Note how this stage went so far, and the whole state that the next step needs."""
@@ -152,38 +159,31 @@ class Training:
         arrays, observed = entries[self._name]
         for target, array in zip(self._optimiser.tensors(), arrays, strict=True):
             target.copy_(torch.tensor(array))
-        self.network.refresh()
         self.head.recall(observed)
         return list(stage["losses"])
 
-    def _period(self, factors: list[float]) -> list[Tensor]:
-        """Take steps at these fractions of the rate; give the parameters' mean over the last."""
+    def _period(self, factors: list[float]) -> None:
+        """Take steps at these fractions of the rate."""
         # A pass over all the data is paid for by a number of steps that grows with them.
-        if self.model.observes and self.step - self._observed >= len(self.data) / _BATCH / 2:
+        if self.model.observes and self.step - self._observed >= len(self.data) / self.batch / 2:
             self.head.observe(self.network.demix(self.data))
             self._observed = self.step
-        batches = np.stack([self.model.draw(self._rng, _BATCH) for _ in factors])
-        copies = []
+        size, n = self.batch // self._n_parts, self._n_parts
+        batches = np.array([[self.model.draw(self._rng, size) for _ in range(n)] for _ in factors])
         for i, batch in enumerate(torch.from_numpy(batches).to(self._index.device)):
-            self.step += 1
             self._index.copy_(batch)
-            self._optimiser.prepare(self._rate * min(factors[i], self.step / _WARM_UP), self.step)
+            if i % _REFRESH_EVERY == 0 or self.step in (1, 3):
+                beside = in_background(self._optimiser.refresh)
+                self.network.refresh(self._tensor[batch[0].flatten()].T)
+                beside.result()
+            self.step += 1
+            self._optimiser.prepare(self._rate * factors[i], self.step)
             self._run_step()
-            if self.step % _REFRESH_EVERY == 0 or self.step in (1, 3):
-                self._optimiser.refresh()
-                self.network.refresh()
-            if (left := len(factors) - 1 - i) % 5 == 0 and left <= len(factors) // 3:
-                copies.append(self._copy())
-        return [torch.stack(values).mean(dim=0) for values in zip(*copies, strict=True)]
 
-    @torch.no_grad()
-    def _snapshot(self, values: list[Tensor] | None = None) -> Snapshot:
-        current = self._copy()
-        values = values or current
-        self._load(values)
-        losses = torch.stack([self.loss(index, exact=True) for index in self._held_out]).mean(dim=0)
-        self._load(current)
-        return Snapshot(losses.nan_to_num(np.inf, np.inf, np.inf).cpu().numpy(), values)
+    def _snapshot(self) -> Snapshot:
+        loss = torch.no_grad()(partial(self.loss, exact=True))
+        losses = torch.stack(in_threads(loss, self._held_out)).mean(dim=0)
+        return Snapshot(losses.nan_to_num(np.inf, np.inf, np.inf).cpu().numpy(), self._copy())
 
     def _mend(self, now: Snapshot) -> None:
         """Remember each restart's best, and send one that has diverged back to it, slower."""
@@ -205,7 +205,6 @@ class Training:
     def _load(self, values: list[Tensor]) -> None:
         for target, value in zip(self._optimiser.parameters, values, strict=True):
             target.copy_(value)
-        self.network.refresh()
 
 
 def _arrays(tensors: list[Tensor]) -> list[np.ndarray]:

@@ -1,0 +1,167 @@
+"""Sources behind Gaussian noise: what is known of them, given the samples around each one.
+
+A demixer that ignores noise makes its outputs independent. But noisy outputs are correlated
+whatever the sources are, so it turns them away from the sources. Here the outputs are taken as
+``mixing @ sources + noise``, and the mixing comes from statistics that such noise does not change.
+"""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import ClassVar
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from nica_mne.core.evidence import chunk_means, stands_out
+from nica_mne.core.metrics import mcc
+from nica_mne.core.minimise import minimise
+from nica_mne.core.stretches import spread
+from nica_mne.core.threads import in_threads
+
+# The noise is modelled only if that changes the sources by this much, in units of correlation.
+_WORTH = 0.01
+# The prior on a source's log-variances in different regimes, which keeps them off zero.
+_SHRINKAGE = 0.002
+_N_STARTS, _MOST_SAMPLES = 12, 40_000
+# Sampling error is twelve times as large in the fourth cumulants as in the covariances.
+_CUMULANT_WEIGHT = 1 / 12
+
+
+@dataclass(frozen=True)
+class Targets:
+    """The posterior means of the sources, and batches of the samples for which they are known.
+
+    Attributes
+    ----------
+    means : ndarray, shape (n_samples, n_components)
+    samples : tuple of ndarray
+        Those to train on, and those held out.
+    """
+
+    means: np.ndarray
+    samples: tuple[np.ndarray, np.ndarray]
+
+    observes: ClassVar[bool] = False
+
+    def draw(self, rng: np.random.Generator, size: int, held_out: bool = False) -> np.ndarray:
+        """Draw one row of sample numbers."""
+        return rng.choice(self.samples[held_out], (1, size))
+
+
+def given_regimes(
+    outputs: np.ndarray, samples: tuple[np.ndarray, np.ndarray], labels: list[np.ndarray]
+) -> Targets | None:
+    """Infer sources whose variances differ between regimes, while the noise stays the same.
+
+    ``labels`` are the regimes of the training and the held-out ``samples``. None means that
+    the noise is too weak to matter.
+    """
+    y, n = _symmetric_white(outputs), outputs.shape[1]
+    names, sizes = np.unique(labels[0], return_counts=True)
+    parts = np.split(y[samples[0][np.argsort(labels[0], kind="stable")]], np.cumsum(sizes)[:-1])
+    observed = torch.tensor(np.array([x.T @ x / len(x) for x in parts]), dtype=torch.float64)
+    shares, eye = torch.tensor(sizes / sizes.sum()), torch.eye(n, dtype=torch.float64)
+    mixing, logs, noise = 0.9 * eye, (observed.diagonal(dim1=1, dim2=2) + 1e-3).log(), 0.3 * eye
+
+    def covariances() -> tuple[Tensor, Tensor]:
+        across = mixing * logs.exp()[:, None]
+        return across, across @ mixing.T + noise @ noise.T + 1e-6 * eye
+
+    def loss() -> Tensor:
+        model = covariances()[1]
+        misfit = model.slogdet()[1] + (torch.linalg.inv_ex(model)[0] * observed).sum(dim=(1, 2))
+        return shares @ misfit + _SHRINKAGE * logs.var(dim=0, correction=0).sum()
+
+    minimise(loss, [mixing, logs, noise], 200)
+    across, model = covariances()
+    gains, means = (torch.linalg.inv_ex(model)[0] @ across).numpy(), np.zeros_like(y)
+    every, regimes = np.concatenate(samples), np.concatenate(labels)
+    for name, gain in zip(names, gains, strict=True):
+        own = every[regimes == name]
+        means[own] = y[own] @ gain
+    return _if_worth(outputs, means, (samples[0], samples[1][np.isin(labels[1], names)]))
+
+
+def given_neighbours(
+    outputs: np.ndarray, samples: tuple[np.ndarray, np.ndarray], lag: int
+) -> Targets | None:
+    """Infer autoregressive sources behind noise that is forgotten after ``lag`` samples.
+
+    The ``samples`` have two lags on either side. The mixing is that which best explains the
+    lagged covariances and the innovations' fourth cumulants. None means that held-out samples do
+    not favour it, or that it hardly differs.
+    """
+    y, n, shifts = _symmetric_white(outputs), outputs.shape[1], lag * np.arange(-2, 3)
+    known = spread(samples[0], _MOST_SAMPLES)
+    window = y[known[:, None] + shifts].reshape(len(known), -1).astype(float)
+    covariance = window.T @ window / len(known)
+    first, second = ((c + c.T) / 2 for c in np.split(covariance[:n, n : 3 * n], 2, axis=1))
+    decay = float(np.clip(np.trace(second) / np.trace(first), -1, 1))
+
+    def explained_in(index: np.ndarray) -> Callable[[Tensor], Tensor]:
+        return _explained(*(torch.tensor(y[index - i * lag]) for i in range(3)), decay)
+
+    # Covariances leave the rotation open where spectra are alike, and cumulants have local optima.
+    strengths, axes = np.linalg.eigh(first)
+    turns = np.linalg.qr(np.random.default_rng(0).normal(size=(_N_STARTS, n, n)))[0]
+    starts = torch.tensor(axes * np.abs(strengths) ** 0.5 @ axes.T @ [np.eye(n), *turns]).float()
+    explained, fits = explained_in(known), [start.clone() for start in starts]
+    losses = in_threads(lambda a: minimise(lambda: -100 * explained(a), [a], 80), fits)
+    mixing = fits[int(np.argmin(losses))]
+    tests = map(explained_in, np.array_split(samples[1], min(30, len(samples[1]))))
+    leads = np.array([float(test(mixing) - test(torch.eye(n))) for test in tests])
+    if not stands_out(chunk_means(leads[:, None])):
+        return None
+    # Each source's own covariances, continued to lag 0 as those of an autoregression.
+    a = mixing.double().numpy()
+    apart = np.linalg.pinv((a.T @ a) ** 2)
+    one, two = (apart @ ((c @ a) * a).sum(axis=0) for c in (first, second))
+    most = 1 / (a * a).sum(axis=0)
+    zero = np.clip(one**2 / np.maximum(two, 1e-9), np.abs(one), most)
+    across = np.vstack([a * own for own in (two, one, zero, one, two)])
+    smoother = np.linalg.solve(covariance + 1e-6 * np.eye(5 * n), across).astype(np.float32)
+    means, every = np.zeros_like(y), np.concatenate(samples)
+    for shift, weights in zip(shifts, np.split(smoother, 5), strict=True):
+        means[every] += y[every + shift] @ weights
+    return _if_worth(outputs, means, samples)
+
+
+def _explained(now: Tensor, last: Tensor, before: Tensor, decay: float) -> Callable[..., Tensor]:
+    """Give the squared size of the statistics that a mixing explains, by least squares."""
+    lagged = torch.stack([now.T @ last, now.T @ before]) / len(now)
+    innovations = now - decay * last
+    innovations = innovations / innovations.std()
+
+    def explained(mixing: Tensor) -> Tensor:
+        a = mixing / mixing.norm(dim=0)
+        squares, overlap, ridge = (innovations @ a) ** 2, a.T @ a, 1e-4 * torch.eye(len(a))
+        second = ((lagged @ a) * a).sum(dim=1).T
+        fourth = ((squares * squares).mean(dim=0) - 3 * squares.mean(dim=0) ** 2)[:, None]
+        sizes = [
+            (x * torch.linalg.solve(overlap**order + ridge, x)).sum()
+            for order, x in ((2, second), (4, fourth))
+        ]
+        return sizes[0] + _CUMULANT_WEIGHT * sizes[1]
+
+    return explained
+
+
+def _if_worth(
+    outputs: np.ndarray, means: np.ndarray, samples: tuple[np.ndarray, np.ndarray]
+) -> Targets | None:
+    """Scale the means, unless they are the outputs all over again or say nothing."""
+    known = spread(samples[0], _MOST_SAMPLES)
+    scale = means[known].std(axis=0)
+    if not len(samples[1]) or not (scale > 0).all():
+        return None
+    targets = Targets(means / scale, samples)
+    return targets if mcc(outputs[known], means[known]) < 1 - _WORTH else None
+
+
+def _symmetric_white(x: np.ndarray) -> np.ndarray:
+    """Whiten, and turn the columns as little as possible."""
+    x = x - x.mean(axis=0)
+    x /= x.std(axis=0) + 1e-20
+    variances, axes = np.linalg.eigh((x.T @ x).astype(float) / len(x))
+    return x @ (axes / np.sqrt(variances.clip(1e-6)) @ axes.T).astype(np.float32)
