@@ -1,7 +1,8 @@
 """One pass over a person's recordings, which finds their usable samples and measures them."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
+from typing import Any
 
 import mne
 import numpy as np
@@ -9,6 +10,7 @@ import numpy as np
 from nica_mne.adapters.bursts import Blocks, find_bursts
 from nica_mne.adapters.recordings import Recording
 from nica_mne.core.stretches import from_mask, indices, lengths
+from nica_mne.core.threads import streamed
 from nica_mne.core.whitening import Moments, rounding_variance
 
 _CONSTANT_RUN = 8
@@ -54,25 +56,35 @@ def scan(
     low, high = np.full(len(rows), np.inf), np.full(len(rows), -np.inf)
     rounding = np.zeros(len(rows))
     sfreq = sfreq if recording.info is None else recording.info["sfreq"]
-    for start, stop in recording.spans(len(rows)):
-        # The margins let a constant span be seen where it straddles two chunks.
-        left, right = max(0, start - _CONSTANT_RUN), min(recording.n_times, stop + _CONSTANT_RUN)
-        x = recording.read(rows, left, right)
-        with np.errstate(invalid="ignore", over="ignore"):
-            recording.check_finite(x, rows, left, annotated[left:right])
-        good[left:right] &= ~_constant(x, annotated[left:right])
-        x, used = x[:, start - left : stop - left], good[start:stop]
+
+    def usable() -> Iterator[tuple[np.ndarray, np.ndarray, int]]:
+        for start, stop in recording.spans(len(rows)):
+            # The margins let a constant span be seen where it straddles two chunks.
+            left, right = max(0, start - _CONSTANT_RUN), min(len(good), stop + _CONSTANT_RUN)
+            x = recording.read(rows, left, right)
+            with np.errstate(invalid="ignore", over="ignore"):
+                recording.check_finite(x, rows, left, annotated[left:right])
+            good[left:right] &= ~_constant(x, annotated[left:right])
+            if good[start:stop].any():
+                yield x[:, start - left : stop - left], good[start:stop].copy(), start
+
+    def look(x: np.ndarray, used: np.ndarray, start: int) -> tuple[np.ndarray, Any, Moments, Any]:
+        parts, moments = [], Moments(len(rows))
         for first, last in from_mask(used, cuts - start):
             part = x[:, first:last]
             # A projector lets in the artefacts of channels that were not picked.
             part = projector @ part if projector is not None and len(rows) > len(names) else part
-            blocks.append(Blocks.of(part, start + first, sfreq))
-        if used.any():
-            x = x if used.all() else x[:, used]
-            low, high = np.minimum(low, x.min(axis=1)), np.maximum(high, x.max(axis=1))
-            if measure:
-                rounding = rounding if own.count else rounding_variance(x)
-                own.add(x)
+            parts.append(Blocks.of(part, start + first, sfreq))
+        x = x if used.all() else x[:, used]
+        if measure:
+            moments.add(x)
+        return x, parts, moments, (x.min(axis=1), x.max(axis=1))
+
+    for x, parts, moments, (least, most) in streamed(look, usable()):
+        rounding = rounding_variance(x) if measure and not own.count else rounding
+        low, high = np.minimum(low, least), np.maximum(high, most)
+        own.merge(moments, None)
+        blocks += parts
     moments, n = Moments(len(names)), len(names)
     moments.merge(own, projector)
     return Scan(from_mask(good, cuts), (high - low)[:n], rounding[:n], moments, blocks, sfreq)

@@ -15,6 +15,7 @@ from nica_mne.adapters.head import Head
 from nica_mne.adapters.projectors import Projectors
 from nica_mne.adapters.recordings import Recording
 from nica_mne.adapters.units import LAGS, at_rate, check_units
+from nica_mne.core.threads import streamed
 
 # In a shorter chunk, a live channel of a 16-bit file can be flat by chance.
 _FLAT_EVIDENCE = 128
@@ -175,15 +176,19 @@ class Sensors:
         rows, projector = self.projection(recording, names)
         matrix = self.filters_for(recording, projector, filters)
         offset, good = filters @ self.mean, recording.annotated[0]
-        for start, stop in recording.spans(len(rows)):
-            x = recording.read(rows, start, stop)
+
+        def project(x: np.ndarray, start: int, stop: int) -> tuple[slice, np.ndarray]:
             with np.errstate(invalid="ignore", over="ignore"):
-                y = x.T @ matrix.T - offset
+                y = x.T @ matrix.T
+                y -= offset
                 wrong = ~np.isfinite(y[:, 0])
             if wrong.any():
                 recording.check_finite(x, rows, start, good[start:stop])
                 y[wrong] = 0
-            yield slice(start, stop), y
+            return slice(start, stop), y
+
+        chunks = ((recording.read(rows, *span), *span) for span in recording.spans(len(rows)))
+        yield from streamed(project, chunks)
 
     def check_alive(self, recording: Recording, names: Sequence[str]) -> None:
         """Refuse an MNE recording in which a channel that the model needs has gone flat."""

@@ -12,6 +12,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from nica_mne.core.cells import Cells, whitener
+from nica_mne.core.threads import in_threads
 
 # A component's least gain in one iteration, and in ten. Components that the data determine settle
 # within a few; the others would creep on for hundreds, fitting noise.
@@ -19,6 +20,7 @@ _TOLERANCE, _CREEP = 1e-8, 5e-5
 _MOST_IN_FLOAT64 = 2**20
 _MAX_ITERATIONS = 300
 _LARGEST_HALF = 128
+_PART_PRODUCTS = 2**25
 
 
 def segment_covariances(data: np.ndarray, segments: np.ndarray, basis: np.ndarray) -> np.ndarray:
@@ -126,17 +128,21 @@ def diagonalise_cells(
     sizes = cells.counts * emphasis
     weights = (sizes / sizes.sum()).astype(np.float32)[..., None]
     for_each = 1 / np.maximum(cells.counts, 1).astype(np.float32)[..., None]
-    outputs = np.empty((len(x), n), np.float32)
+    outputs, size = np.empty((len(x), n), np.float32), max(256, _PART_PRODUCTS // start.size)
+    parts = [slice(first, first + size) for first in range(0, len(x), size)]
 
     def spread_of(filters: np.ndarray) -> _Spread:
-        powers = cells.powers(np.matmul(x, filters.T.astype(np.float32), out=outputs))
+        columns = filters.T.astype(np.float32)
+        in_threads(lambda rows: np.matmul(x[rows], columns, out=outputs[rows]), parts)
+        powers = cells.powers(outputs)
         variances = (1 - shrinkage) * powers + shrinkage * cells.band_means(powers) + 1e-12
         precisions = weights / variances
         slopes = (1 - shrinkage) * precisions
         slopes += shrinkage * cells.shares * cells.band_sums(precisions)
         cells.scale(outputs, slopes * for_each)
         loss = (weights * np.log(variances)).sum(dtype=float)
-        return _Spread(loss, outputs.T @ x, powers.reshape(-1, n), slopes.reshape(-1, n))
+        gradient = np.sum(in_threads(lambda rows: outputs[rows].T @ x[rows], parts), axis=0)
+        return _Spread(loss, gradient, powers.reshape(-1, n), slopes.reshape(-1, n))
 
     covariances, _ = replace(cells, people=0 * cells.people).band_covariances()
     total = np.average(covariances, 0, sizes.sum(axis=0)[sizes.any(axis=0)]) + 1e-7 * np.eye(

@@ -14,6 +14,14 @@ def chunk_means(gains: np.ndarray) -> np.ndarray:
     return np.array([chunk.mean(axis=0, dtype=float) for chunk in chunks])
 
 
+def standard_error(gains: np.ndarray) -> float:
+    """Estimate the error of the mean of dependent gains, from contiguous chunks of them."""
+    if len(gains) < 2:
+        return np.inf
+    means = chunk_means(gains)
+    return float(np.std(means, ddof=1) / np.sqrt(len(means)))
+
+
 def stands_out(means: np.ndarray, level: float = 5e-4) -> bool:
     """Tell whether any column of `chunk_means`, or their mean, is clearly above zero.
 

@@ -5,11 +5,13 @@ for them to share out, and how they round would depend on the number of cores.
 """
 
 import os
+from collections import deque
 from collections.abc import Callable, Iterable, Iterator
-from concurrent.futures import Future, ThreadPoolExecutor
+from concurrent.futures import Future, ThreadPoolExecutor, wait
 from contextlib import contextmanager
-from contextvars import ContextVar, copy_context
+from contextvars import Context, ContextVar, copy_context
 from functools import cache, partial
+from itertools import starmap
 from typing import Any, TypeVar
 
 import sklearn
@@ -61,32 +63,42 @@ def in_threads(function: Callable[..., T], *arguments: Iterable[Any]) -> list[T]
     A part gains only while it is in NumPy, torch or a kernel, and should last a millisecond.
     """
     parts = list(zip(*arguments, strict=True))
-    if len(parts) < 2 or allowed_threads() == 1:
-        return [function(*part) for part in parts]
-    futures = [in_background(function, *part) for part in parts[1:]]
-    alone = _allowed.set(1)
+    return list(streamed(function, parts, len(parts)) if parts[1:] else starmap(function, parts))
+
+
+def streamed(function: Callable[..., T], parts: Iterable[tuple], ahead: int = 0) -> Iterator[T]:
+    """Yield ``function(*part)`` in order, while other threads work on a few later parts.
+
+    ``parts`` are drawn in the caller's thread, so they may be read through MNE.
+    """
+    if allowed_threads() == 1:
+        yield from starmap(function, parts)
+        return
+    pending: deque[tuple[Future[T], tuple]] = deque()
+
+    def oldest() -> T:
+        # Instead of waiting, this thread takes over the latest parts that no other has begun.
+        for i in reversed(range(len(pending))):
+            if not pending[0][0].done() and pending[i][0].cancel():
+                pending[i] = _done(_alone().run(function, *pending[i][1])), ()
+        return pending.popleft()[0].result()
+
     try:
-        # This thread takes the first part, and then any that no other has begun.
-        results = {0: function(*parts[0])}
-        for i, future in enumerate(futures, 1):
-            if future.cancel():
-                results[i] = function(*parts[i])
-        return [results[i] if i in results else futures[i - 1].result() for i in range(len(parts))]
+        for part in parts:
+            pending.append((in_background(function, *part), part))
+            if len(pending) > max(ahead, allowed_threads()):
+                yield oldest()
+        while pending:
+            yield oldest()
     finally:
-        _allowed.reset(alone)
-        for future in futures:
-            future.cancel()
+        wait([future for future, _ in pending if not future.cancel()])
 
 
 def in_background(function: Callable[..., T], *arguments: Any) -> Future[T]:
     """Start a call in another thread if cores allow, and otherwise make it now."""
     if allowed_threads() == 1:
-        done: Future[T] = Future()
-        done.set_result(function(*arguments))
-        return done
-    context = copy_context()
-    context.run(_allowed.set, 1)
-    return _workers(allowed_threads() - 1, os.getpid()).submit(context.run, function, *arguments)
+        return _done(function(*arguments))
+    return _workers(allowed_threads() - 1, os.getpid()).submit(_alone().run, function, *arguments)
 
 
 def run_jobs(function: Callable[..., T], jobs: Iterable[tuple], n_jobs: int | None) -> Iterator[T]:
@@ -99,6 +111,19 @@ def run_jobs(function: Callable[..., T], jobs: Iterable[tuple], n_jobs: int | No
         # The "multiprocessing" backend can neither yield results nor send closures.
         parallel = Parallel(effective_n_jobs(n_jobs), "loky", return_as="generator")
     return parallel(calls)
+
+
+def _done(result: T) -> Future[T]:
+    future: Future[T] = Future()
+    future.set_result(result)
+    return future
+
+
+def _alone() -> Context:
+    """Give the present context, for a part that must start no others."""
+    context = copy_context()
+    context.run(_allowed.set, 1)
+    return context
 
 
 def _on_one_thread(function: Callable[..., T], *arguments: Any) -> T:

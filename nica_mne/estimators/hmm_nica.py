@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, replace
 from functools import partial
-from typing import Any, Literal
+from typing import Any, ClassVar, Literal
 
 import mne
 import numpy as np
@@ -17,6 +17,7 @@ from nica_mne.core.arguments import check_count, check_option
 from nica_mne.core.inference.gaussian_hmm import Chain, Emissions
 from nica_mne.core.models.hidden_states import HiddenStates, plan_states
 from nica_mne.core.stretches import Stretches
+from nica_mne.core.training.recipes import Objective
 from nica_mne.docstrings import fill_doc
 from nica_mne.embeddings.base import Embedding
 from nica_mne.estimators.nonlinear import MOST_RESTARTS, NonlinearICA
@@ -87,6 +88,8 @@ class HMMNICA(NonlinearICA):
     emissions: Emissions | Literal["auto"] = "auto"
     n_starts: int = 4
     embedding: Embedding | None = None
+
+    _objectives: ClassVar[dict[Any, tuple[Objective, ...]]] = {True: ("likelihood", "denoising")}
 
     def predict(self, X: Any, *, subject: Any = None) -> Any:
         """Give the most probable sequence of states.

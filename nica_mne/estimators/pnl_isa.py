@@ -11,7 +11,7 @@ import numpy as np
 from nica_mne.adapters.loadings import to_channels
 from nica_mne.adapters.recordings import as_recordings
 from nica_mne.core.arguments import check_count, check_option
-from nica_mne.core.models.base import standard_error
+from nica_mne.core.evidence import standard_error
 from nica_mne.core.networks.demixers import Demixer
 from nica_mne.core.stretches import Stretches
 from nica_mne.core.structure.non_gaussianity import shape_gains

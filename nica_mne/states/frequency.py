@@ -2,8 +2,7 @@
 
 import numpy as np
 
-from nica_mne.core.evidence import CLEARLY
-from nica_mne.core.models.base import standard_error
+from nica_mne.core.evidence import CLEARLY, standard_error
 from nica_mne.core.models.hidden_states import HiddenStates, Overlap
 from nica_mne.core.stretches import Stretches, from_lengths, indices, lengths, spread, tile
 from nica_mne.embeddings.delays import Delays

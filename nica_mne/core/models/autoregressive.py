@@ -1,14 +1,11 @@
 """Sources that depend on their own past, in value or in power."""
 
-from collections.abc import Callable
-
 import numpy as np
 import torch
-from torch import Tensor
 
 from nica_mne.core.diagonalise import diagonalise
 from nica_mne.core.held_out import chance_between, leave_out, recordings_at
-from nica_mne.core.minimise import minimise
+from nica_mne.core.models.autoregressive_filters import most_likely, most_telling
 from nica_mne.core.models.autoregressive_heads import (
     NEGATIVES,
     Conditional,
@@ -24,8 +21,8 @@ from nica_mne.core.models.base import (
     classification_gains,
 )
 from nica_mne.core.models.noise import Targets, given_neighbours
-from nica_mne.core.models.successors import Distance, Successors
-from nica_mne.core.networks.demixers import Demixer, parameter
+from nica_mne.core.models.successors import Successors
+from nica_mne.core.networks.demixers import Demixer
 from nica_mne.core.stretches import (
     Stretches,
     autocorrelation,
@@ -35,9 +32,11 @@ from nica_mne.core.stretches import (
     spread,
 )
 from nica_mne.core.surrogates import shuffle_times
+from nica_mne.core.threads import in_threads
 
 _FITTED_SAMPLES = 40_000
 _RIVALS = 512
+_MOST_VALUES = 2**23
 _CONTRASTED_SAMPLES = 2**14
 
 
@@ -74,11 +73,8 @@ class Autoregression(SourceModel):
                 "The data are too short to hold out any samples with their lags: that takes "
                 f"unbroken stretches of {stretches.describe(5 * (reach + 1))}, or shorter lags."
             )
-        self._parts, self.train, self.test = (
-            (train, test),
-            inside(train, reach),
-            inside(test, reach),
-        )
+        self._parts = train, test
+        self.train, self.test = inside(train, reach), inside(test, reach)
         # A window holds several tuples that share samples, so the network sees each just once.
         room = min(np.median(lengths(b)) for b in (train, test)) - reach
         presents = reach + step * np.arange(np.clip(room // (2 * step), 1, 4 + 4 * len(lags)))
@@ -95,10 +91,17 @@ class Autoregression(SourceModel):
 
     def initial_filters(self, data: np.ndarray, n_components: int) -> np.ndarray:
         """Use autocorrelations: diagonalise the covariances of lagged sums and differences."""
-        index = spread(self.train, 3 * _FITTED_SAMPLES)
-        pairs = (data[index] + sign * data[index - lag] for lag in self.lags for sign in (1, -1))
-        covariances = np.array([x.T @ x / (2 * len(x)) for x in pairs], dtype=np.float64)
-        covariances += 1e-6 * np.eye(data.shape[1])
+        n = data.shape[1]
+        index = spread(self.train, np.clip(_MOST_VALUES // n, _FITTED_SAMPLES, 3 * _FITTED_SAMPLES))
+        now = data[index]
+        present = now.T @ now
+
+        def sum_and_difference(lag: int) -> list[np.ndarray]:
+            past = data[index - lag]
+            across, apart = (now.T @ past).astype(float), (present + past.T @ past).astype(float)
+            return [(apart + sign * (across + across.T)) / (2 * len(now)) for sign in (1, -1)]
+
+        covariances = np.concatenate(in_threads(sum_and_difference, self.lags)) + 1e-5 * np.eye(n)
         lagged = covariances[::2] - covariances[1::2]
         start = np.linalg.eigh((lagged @ lagged).sum(axis=0))[1].T[::-1][:n_components]
         return diagonalise(covariances, np.ones(len(covariances)), start, 0.01)
@@ -114,7 +117,7 @@ class Autoregression(SourceModel):
         found = self._most_likely(data, filters, final)
         if len(filters) == data.shape[1]:
             return found
-        before, after = (self.gains(Demixer(x)(data)) for x in (filters, found))
+        before, after = in_threads(lambda x: self.gains(Demixer(x)(data)), (filters, found))
         if (before - after).mean() <= max(
             super().chance(before - after), MARGIN * abs(after.mean())
         ):
@@ -127,33 +130,14 @@ class Autoregression(SourceModel):
         starts = self._starts[2 if final else 0]
         n_windows = -(-min(_FITTED_SAMPLES, 2 * len(starts)) // self.lagged.shape[1])
         index = self.offsets[:, None] + spread(starts, n_windows)
-        x = torch.from_numpy(data[index.ravel()].T.copy())
-        present = x.unflatten(1, index.shape)[:, -self.lagged.shape[1] :].flatten(1)
-        covariance = (present @ present.T / present.shape[1]).double()
-        covariance += 1e-6 * torch.eye(len(x))
-        head = Conditional(self.lagged, self.regress(Demixer(start)(data)), 1)
-
-        def loss(weights: Tensor) -> Tensor:
-            cost = head((weights @ x).unflatten(1, index.shape)[None], x).double().sum()
-            return cost - (weights.double() @ covariance @ weights.double().T).slogdet()[1] / 2
-
-        return _minimise(loss, start, head, 30 if final else 100)
+        return most_likely(
+            data[index], start, self.lagged, self.regress(Demixer(start)(data)), 10 if final else 30
+        )
 
     def _most_telling(self, data: np.ndarray, start: np.ndarray, final: bool) -> np.ndarray:
         # A fixed draw gives the same linear form whether or not networks were tried before.
         index = self.successors(final).draw(np.random.default_rng(0), 2 * _CONTRASTED_SAMPLES)
-        x = torch.from_numpy(data[index.ravel()].T.copy())
-        coefficients, residuals, _ = self.regress(Demixer(start)(data))
-        head, start = (
-            Distance(coefficients[..., 0], 1),
-            start / (residuals.std(axis=1) + 1e-3)[:, None],
-        )
-        return _minimise(
-            lambda weights: head((weights @ x).unflatten(1, index.shape)[None], x).sum(),
-            start,
-            head,
-            40,
-        )
+        return most_telling(data[index], start, self.regress(Demixer(start)(data)))
 
     def successors(self, final: bool = False) -> Successors:
         """Give the batches for `Distance`; if ``final``, training takes the held-out part too."""
@@ -215,6 +199,10 @@ class Autoregression(SourceModel):
     def surrogate(self, sources: np.ndarray, rng: np.random.Generator) -> np.ndarray:
         return shuffle_times(sources, rng)
 
+    def gains_over_null(self, sources: np.ndarray) -> np.ndarray:
+        # Shuffled samples score next to nothing, whichever sources they come from.
+        return self.gains(sources)
+
     def denoised(self, outputs: np.ndarray) -> Targets | None:
         lag = int(self.lags.min())
         train, test = (inside(part, 4 * lag) - 2 * lag for part in self._parts)
@@ -222,7 +210,7 @@ class Autoregression(SourceModel):
 
     def regress(self, sources: np.ndarray) -> Regression:
         """Fit each source's autoregression to the training part by least squares."""
-        now, past = self._tuples(sources, spread(self.train, _FITTED_SAMPLES))
+        now, past = self._tuples(sources, spread(self.train, _FITTED_SAMPLES // 2))
         coefficients = np.linalg.solve(gram(past), past.mT @ now[..., None] / past.shape[1])
         return coefficients, now - (past @ coefficients)[..., 0], past
 
@@ -259,13 +247,3 @@ def plan_lags(stretches: Stretches, lags: list[float] | None) -> np.ndarray:
             f"{stretches.describe(sizes.max())}."
         )
     return samples
-
-
-def _minimise(
-    loss: Callable[[Tensor], Tensor], start: np.ndarray, head: Head, n_steps: int
-) -> np.ndarray:
-    """Fit filters and a head by L-BFGS; give the filters at unit length."""
-    weights = parameter(start)
-    minimise(lambda: loss(weights), [weights, *head.parameters()], n_steps)
-    found = weights.double().numpy()
-    return found / np.linalg.norm(found, axis=1, keepdims=True)

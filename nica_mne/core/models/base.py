@@ -10,11 +10,12 @@ from scipy.special import ndtr
 from torch import Tensor, nn
 
 from nica_mne.core.compiled import kernel
-from nica_mne.core.evidence import CLEARLY, chunk_means, unit_rows
+from nica_mne.core.evidence import CLEARLY, standard_error, unit_rows
 from nica_mne.core.held_out import LeftOut
 from nica_mne.core.models.noise import Targets
 from nica_mne.core.stretches import Stretches, memory, spread
 from nica_mne.core.surrogates import randomise_phases
+from nica_mne.core.threads import in_threads
 
 SCORED_SAMPLES = 12_000
 """The most held-out samples that one score looks at."""
@@ -63,6 +64,8 @@ class SourceModel(ABC):
     """Whether networks are tried only where the linear form's outputs look nonlinear."""
     scores_noise: ClassVar[bool] = True
     """Whether `gains` rise as noise is taken out of the sources."""
+    steps_factor = 1
+    """How many times the usual number of steps a network needs on this model."""
     context: np.ndarray | None = None
     """Values for each sample that a network sees beside the data, without modelling them."""
     left_out: LeftOut | None = None
@@ -167,15 +170,17 @@ def classification_gains(problems: Sequence[tuple[Tensor, Tensor, Tensor]]) -> n
     sample's class. Tempering keeps a head fitted to few or correlated samples from losing by
     overconfidence alone.
     """
-    gains: list[list[Tensor]] = [[] for _ in _TEMPERATURES]
-    for features, weights, labels in problems:
+
+    def tempered(features: Tensor, weights: Tensor, labels: Tensor) -> Tensor:
         logits = features @ weights
-        logits -= logits.amax(dim=1, keepdim=True)
+        logits = logits.sub_(logits.amax(dim=1, keepdim=True)).float()
         # The limit keeps one outlier from deciding a comparison, and exp from denormals.
         right = logits.clamp_(min=-60).gather(1, labels[:, None])[:, 0]
-        for row, temperature in zip(gains, _TEMPERATURES, strict=True):
-            row.append(temperature * right - (temperature * logits).exp_().mean(dim=1).log_())
-    table = np.array([torch.cat(row).numpy() for row in gains], dtype=np.float64)
+        return torch.stack(
+            [t * right - (t * logits).exp_().mean(dim=1).log_() for t in _TEMPERATURES]
+        )
+
+    table = torch.cat(in_threads(tempered, *zip(*problems, strict=True)), dim=1).double().numpy()
     return table[table.mean(axis=1).argmax()]
 
 
@@ -203,14 +208,6 @@ def _ramps(x: np.ndarray, knots: np.ndarray, slopes: np.ndarray) -> np.ndarray:
             for t in range(n):
                 out[start + t, i] = total[t] * 6 / len(slopes) - 3
     return out
-
-
-def standard_error(gains: np.ndarray) -> float:
-    """Estimate the error of the mean of dependent gains, from contiguous chunks of them."""
-    if len(gains) < 2:
-        return np.inf
-    means = chunk_means(gains)
-    return float(np.std(means, ddof=1) / np.sqrt(len(means)))
 
 
 def power(x: Tensor, exponent: Tensor) -> Tensor:

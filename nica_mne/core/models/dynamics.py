@@ -7,9 +7,9 @@ from typing import Any
 import numpy as np
 from sklearn.decomposition import fastica
 
-from nica_mne.core.evidence import CLEARLY, unit_rows
+from nica_mne.core.evidence import CLEARLY, standard_error, unit_rows
 from nica_mne.core.models.autoregressive import Autoregression, plan_lags
-from nica_mne.core.models.base import SCORED_SAMPLES, Head, standard_error
+from nica_mne.core.models.base import SCORED_SAMPLES, Head
 from nica_mne.core.networks.demixers import Demixer, Network
 from nica_mne.core.networks.switching import Switching
 from nica_mne.core.stretches import (

@@ -6,7 +6,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from nica_mne.core.evidence import CLEARLY
+from nica_mne.core.evidence import CLEARLY, standard_error
 from nica_mne.core.inference.gaussian_hmm import (
     Chain,
     Counts,
@@ -16,7 +16,7 @@ from nica_mne.core.inference.gaussian_hmm import (
     seed_states,
 )
 from nica_mne.core.inference.hmm import Posterior
-from nica_mne.core.models.base import Head, SourceModel, least_regimes, standard_error, tether
+from nica_mne.core.models.base import Head, SourceModel, least_regimes, tether
 from nica_mne.core.models.noise import Targets, given_regimes
 from nica_mne.core.models.segments import separate_by_variance
 from nica_mne.core.models.state_search import (
@@ -75,6 +75,8 @@ class HiddenStates(SourceModel):
         super().__init__(stretches)
         self.n_states, self.emissions = n_states, emissions
         self.n_starts, self.overlap = n_starts, overlap
+        # Means give the states away early, and the variances then separate the sources only slowly.
+        self.steps_factor = 3 if emissions == "both" else 1
         # With means in play, the signals' memory is the states' own and says nothing of a step.
         self.step = int(np.clip(self.gap // 2, 8, 32)) if emissions == "variance" else 8
         weight, self.step = overlap[:2] if overlap else (1.0, self.step)

@@ -5,7 +5,6 @@ whatever the sources are, so it turns them away from the sources. Here the outpu
 ``mixing @ sources + noise``, and the mixing comes from statistics that such noise does not change.
 """
 
-from collections.abc import Callable
 from dataclasses import dataclass
 from typing import ClassVar
 
@@ -13,7 +12,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from nica_mne.core.evidence import chunk_means, stands_out
+from nica_mne.core.evidence import standard_error
 from nica_mne.core.metrics import mcc
 from nica_mne.core.minimise import minimise
 from nica_mne.core.stretches import spread
@@ -23,7 +22,7 @@ from nica_mne.core.threads import in_threads
 _WORTH = 0.01
 # The prior on a source's log-variances in different regimes, which keeps them off zero.
 _SHRINKAGE = 0.002
-_N_STARTS, _MOST_SAMPLES = 12, 40_000
+_N_STARTS, _N_CHUNKS, _MOST_SAMPLES = 12, 30, 40_000
 # Sampling error is twelve times as large in the fourth cumulants as in the covariances.
 _CUMULANT_WEIGHT = 1 / 12
 
@@ -73,7 +72,7 @@ def given_regimes(
         misfit = model.slogdet()[1] + (torch.linalg.inv_ex(model)[0] * observed).sum(dim=(1, 2))
         return shares @ misfit + _SHRINKAGE * logs.var(dim=0, correction=0).sum()
 
-    minimise(loss, [mixing, logs, noise], 200)
+    minimise([loss], [mixing, logs, noise], 200)
     across, model = covariances()
     gains, means = (torch.linalg.inv_ex(model)[0] @ across).numpy(), np.zeros_like(y)
     every, regimes = np.concatenate(samples), np.concatenate(labels)
@@ -99,19 +98,19 @@ def given_neighbours(
     first, second = ((c + c.T) / 2 for c in np.split(covariance[:n, n : 3 * n], 2, axis=1))
     decay = float(np.clip(np.trace(second) / np.trace(first), -1, 1))
 
-    def explained_in(index: np.ndarray) -> Callable[[Tensor], Tensor]:
-        return _explained(*(torch.tensor(y[index - i * lag]) for i in range(3)), decay)
-
     # Covariances leave the rotation open where spectra are alike, and cumulants have local optima.
     strengths, axes = np.linalg.eigh(first)
     turns = np.linalg.qr(np.random.default_rng(0).normal(size=(_N_STARTS, n, n)))[0]
     starts = torch.tensor(axes * np.abs(strengths) ** 0.5 @ axes.T @ [np.eye(n), *turns]).float()
-    explained, fits = explained_in(known), [start.clone() for start in starts]
-    losses = in_threads(lambda a: minimise(lambda: -100 * explained(a), [a], 80), fits)
+    seen, fits = _Statistics(y, known, lag, decay), [start.clone() for start in starts]
+    losses = in_threads(lambda a: minimise([lambda: -100 * seen.explained(a)], [a], 80), fits)
     mixing = fits[int(np.argmin(losses))]
-    tests = map(explained_in, np.array_split(samples[1], min(30, len(samples[1]))))
-    leads = np.array([float(test(mixing) - test(torch.eye(n))) for test in tests])
-    if not stands_out(chunk_means(leads[:, None])):
+    chunks = np.array_split(samples[1], min(_N_CHUNKS, len(samples[1])))
+    leads = [
+        float(seen.explained(mixing, new) - seen.explained(torch.eye(n), new))
+        for new in (_Statistics(y, chunk, lag, decay) for chunk in chunks)
+    ]
+    if not np.mean(leads) > 2 * standard_error(np.array(leads)):
         return None
     # Each source's own covariances, continued to lag 0 as those of an autoregression.
     a = mixing.double().numpy()
@@ -127,24 +126,31 @@ def given_neighbours(
     return _if_worth(outputs, means, samples)
 
 
-def _explained(now: Tensor, last: Tensor, before: Tensor, decay: float) -> Callable[..., Tensor]:
-    """Give the squared size of the statistics that a mixing explains, by least squares."""
-    lagged = torch.stack([now.T @ last, now.T @ before]) / len(now)
-    innovations = now - decay * last
-    innovations = innovations / innovations.std()
+class _Statistics:
+    """The covariances at two lags and the innovations' fourth cumulants, on some samples."""
 
-    def explained(mixing: Tensor) -> Tensor:
+    def __init__(self, y: np.ndarray, index: np.ndarray, lag: int, decay: float) -> None:
+        now, last, before = (torch.tensor(y[index - i * lag]) for i in range(3))
+        self._lagged = torch.stack([now.T @ last, now.T @ before]) / len(now)
+        # The scale is one number for all samples, so that sets of them compare.
+        self._innovations = (now - decay * last) / (1 - decay**2 + 1e-3) ** 0.5
+
+    def along(self, mixing: Tensor) -> Tensor:
+        """Give the three along each column of ``mixing``, shape (3, n_components)."""
         a = mixing / mixing.norm(dim=0)
-        squares, overlap, ridge = (innovations @ a) ** 2, a.T @ a, 1e-4 * torch.eye(len(a))
-        second = ((lagged @ a) * a).sum(dim=1).T
-        fourth = ((squares * squares).mean(dim=0) - 3 * squares.mean(dim=0) ** 2)[:, None]
-        sizes = [
-            (x * torch.linalg.solve(overlap**order + ridge, x)).sum()
-            for order, x in ((2, second), (4, fourth))
-        ]
-        return sizes[0] + _CUMULANT_WEIGHT * sizes[1]
+        squares = (self._innovations @ a) ** 2
+        fourth = (squares * squares).mean(dim=0) - 3 * squares.mean(dim=0) ** 2
+        return torch.vstack([((self._lagged @ a) * a).sum(dim=1), _CUMULANT_WEIGHT**0.5 * fourth])
 
-    return explained
+    def explained(self, mixing: Tensor, new: "_Statistics | None" = None) -> Tensor:
+        """Fit each source's share by least squares; give the fall in the squared error.
+
+        It is that on ``new`` samples, if they are given.
+        """
+        a, own = mixing / mixing.norm(dim=0), self.along(mixing)
+        overlaps = (a.T @ a) ** torch.tensor([2, 2, 4])[:, None, None] + 1e-4 * torch.eye(len(a))
+        shares = torch.linalg.solve_ex(overlaps, own).result
+        return (shares * (own if new is None else 2 * new.along(mixing) - own)).sum()
 
 
 def _if_worth(

@@ -17,6 +17,7 @@ from nica_mne.core.inference.hmm import Posterior
 from nica_mne.core.inference.starts import agreement, consensus
 from nica_mne.core.models.segments import variance_floor
 from nica_mne.core.stretches import from_lengths, indices, lengths, spread, tile
+from nica_mne.core.threads import in_threads
 
 _ALTERNATIONS, _STILL, _SETTLED = 4, 0.01, 0.97
 _HEDGES = (0.001, 0.03, 0.2, 0.5, 0.9)
@@ -85,7 +86,7 @@ def best_start(
         likelihood = posterior.log_predictive.sum() / len(x) / first.weight
         return Start(likelihood + np.linalg.slogdet(filters)[1], filters, counts, posterior.states)
 
-    starts = list(map(run, seeds))
+    starts = in_threads(run, seeds)
     best = max(starts, key=lambda start: start.merit)
     alike = mean_agreement(best.states, [start.states for start in starts if start is not best])
     if (alike or 1) < _SETTLED:

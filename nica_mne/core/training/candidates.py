@@ -23,7 +23,7 @@ _FIRST_SHARE, _LEAST_CYCLE, _LONGER = 1 / 40, 100, 3
 # levelled off. Over the second, a network goes on although it is not winning yet. Over the third,
 # it goes on past its usual steps, for up to `_EXTENSION` times them.
 _LEVEL, _STEEP, _FAR = 0.004, 0.05, 0.25
-_EXTENSION = 10
+_EXTENSION = 11
 
 
 @dataclass(frozen=True)
@@ -204,22 +204,20 @@ class _Attempt:
 
     def carry_on(self, rival: Rival | None) -> Candidate:
         """Train for as long as the network improves and may yet beat ``rival``."""
-        run, recipe = self.run, self.recipe
+        run, recipe, usual = self.run, self.recipe, self.limit
         while run.step < self.most:
             first = run.step == self.length
             if rival is not None and not rival.loses_to(self.now, recipe.model):
                 # A classifier trains the score itself; a flow may still be on the density.
-                early = (
-                    first and rival.candidate.n_layers == 1 and recipe.objective != "contrastive"
-                )
+                early = first and recipe.objective != "contrastive"
                 if self.fall <= _STEEP and not early:
                     return self.now
             if self.fall < _LEVEL and not first and not recipe.patient:
                 break
-            if run.step >= self.limit and not self._far_from_done():
-                break
-            if run.step >= self.limit:
-                self.limit = min(self.most, run.step + _LONGER * self.length)
+            if run.step >= usual:
+                if not self._far_from_done():
+                    break
+                self.limit = self.most
             self.cycle(_LONGER * self.length)
         trouble = ""
         if run.step >= self.most and (self.fall > _FAR or self.most < 4 * _LEAST_CYCLE):

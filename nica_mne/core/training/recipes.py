@@ -75,7 +75,8 @@ class Recipe:
 
     def usual_steps(self, n_components: int, batch: int) -> int:
         """Give the length of a run in batches of this size, unless it is far from done by then."""
-        return round(4000 * (2048 / batch) ** 0.5)
+        steps = self.model.steps_factor * np.clip(300 * n_components, 2400, 4000)
+        return round(steps * (2048 / batch) ** 0.5)
 
     def gains(self, demixer: Demixer) -> np.ndarray:
         """Score a demixer on the held-out samples."""
@@ -182,7 +183,7 @@ class Denoising(Contrastive):
         return self.targets
 
     def usual_steps(self, n_components: int, batch: int) -> int:
-        return super().usual_steps(n_components, batch) // 4
+        return round(1000 * (2048 / batch) ** 0.5)
 
     def close(self, demixer: Demixer, rng: np.random.Generator) -> Demixer:
         return replace(demixer, correlated=True)

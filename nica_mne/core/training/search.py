@@ -5,8 +5,8 @@ from functools import partial
 
 import numpy as np
 
-from nica_mne.core.evidence import CLEARLY
-from nica_mne.core.models.base import MARGIN, SourceModel, standard_error
+from nica_mne.core.evidence import CLEARLY, standard_error
+from nica_mne.core.models.base import MARGIN, SourceModel
 from nica_mne.core.networks.demixers import Demixer
 from nica_mne.core.threads import in_threads
 from nica_mne.core.training.calibration import Calibration
