@@ -11,9 +11,9 @@ from scipy import stats
 from scipy.special import logsumexp
 
 import nica_mne as nica
-from nica_mne.core.inference import kalman
+from nica_mne.core.inference import hmm, kalman
 from nica_mne.core.metrics import matched_correlations
-from nica_mne.core.stretches import from_lengths
+from nica_mne.core.stretches import from_lengths, indices
 from nica_mne.datasets import mixings, simulate_snica
 from tests.helpers import assert_close
 
@@ -41,12 +41,52 @@ def draw(rng, n, order, n_states):
     return potentials, (rng.normal(size=(n_states, order + 1)), rng.uniform(0.05, 2, n_states))
 
 
+def beside_others(*arrays):
+    """Make these the second of three signals, which must not disturb it."""
+    return [np.stack([x[::-1], x, np.ones_like(x)], axis=-1) for x in arrays]
+
+
+@given(st.lists(st.integers(1, 5), min_size=1, max_size=3), st.integers(1, 4), st.integers(0, 99))
+def test_many_chains_are_each_one_alone(sizes, k, seed):
+    rng, bounds = np.random.default_rng(seed), from_lengths(np.array(sizes))
+    fits, transmats = rng.normal(-300, 4, (sum(sizes), k, 5)), rng.dirichlet(np.ones(k), (5, k))
+    together = hmm.many_chains(fits, transmats.transpose(1, 2, 0).copy(), bounds)
+    for i, transmat in enumerate(transmats):
+        alone = hmm.forward_backward(fits[..., i].copy(), np.full(k, 1 / k), transmat, bounds)
+        for ours, theirs in zip(together, alone, strict=False):
+            assert_close(ours[..., i], theirs, 1e-9)
+
+
+@given(st.lists(st.integers(1, 9), min_size=1, max_size=3), st.integers(0, 99))
+def test_moments_in_states_give_the_expected_squared_errors(sizes, seed):
+    rng, bounds, n = np.random.default_rng(seed), from_lengths(np.array(sizes)), sum(sizes)
+    (targets, precisions), (laws, variances) = draw(rng, n, 2, 2)
+    arrays = beside_others(targets, precisions, laws, variances, np.full((2, 2), 0.5))
+    q = kalman.infer(*arrays[:2], bounds, *arrays[2:], 1)
+    moments = kalman.state_moments(q.means, q.covariances, q.states, bounds)[..., 1]
+    moments, weights = moments + np.triu(moments, 1).mT, np.column_stack([np.ones(2), -laws])
+    q, later = q.of(1), np.ones(n, bool)
+    later[indices(np.minimum(bounds, bounds[:, :1] + 2))] = False
+    second = np.outer(q.means, q.means)
+    for lag in range(min(3, n)):
+        band = np.diag(q.covariances[lag:, lag], lag)
+        second += band + band.T * (lag > 0)
+    expected = 0.0
+    for t, j in itertools.product(np.flatnonzero(later), range(2)):
+        own, near = weights[j, :3], t - np.arange(3)
+        square = own @ second[np.ix_(near, near)] @ own + 2 * weights[j, 3] * own @ q.means[near]
+        expected += q.states[t, j] * (square + weights[j, 3] ** 2)
+    assert np.einsum("ja,jab,jb->", weights, moments, weights) == pytest.approx(expected)
+
+
 @given(st.lists(st.integers(1, 12), min_size=1, max_size=3), st.integers(1, 3), st.integers(0, 99))
 def test_the_kalman_pass_is_a_dense_gaussian_solve(sizes, order, seed):
     rng, bounds, n = np.random.default_rng(seed), from_lengths(np.array(sizes)), sum(sizes)
     (targets, precisions), dynamics = draw(rng, n, order, 3)
     states = rng.dirichlet(np.ones(3), n)
-    means, bands, pivots = kalman.smooth(targets, precisions, bounds, *dynamics, states)
+    weights = np.column_stack([np.ones(3), -dynamics[0]])
+    arrays = beside_others(targets, precisions, weights, dynamics[1], states)
+    means, bands, pivots = (x[..., 1] for x in kalman.smooth(*arrays[:2], bounds, *arrays[2:]))
     precision, shift, _ = dense_prior(bounds, *dynamics, states)
     covariance = np.linalg.inv(precision + np.diag(precisions))
     assert_close(means, covariance @ (shift + targets * precisions), 1e-7)
@@ -66,7 +106,8 @@ def test_the_bound_is_below_the_evidence_and_exact_for_one_state(n_states, seed)
         covariance = np.linalg.inv(precision)
         seen = stats.multivariate_normal(covariance @ shift, covariance + np.diag(1 / precisions))
         terms.append(seen.logpdf(targets) + np.log(transmat[path[:-1], path[1:]]).sum())
-    q = kalman.infer(targets, precisions, bounds, *dynamics, transmat, 10)
+    arrays = beside_others(targets, precisions, *dynamics, transmat)
+    q = kalman.infer(*arrays[:2], bounds, *arrays[2:], 10).of(1)
     fit = (
         stats.norm.logpdf(targets, q.means, precisions**-0.5) - precisions * q.covariances[:, 0] / 2
     )

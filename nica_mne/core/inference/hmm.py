@@ -113,6 +113,56 @@ def _passes(
     return transitions * transmat, scales
 
 
+def many_chains(
+    log_likelihoods: np.ndarray, transmats: np.ndarray, bounds: np.ndarray
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """Run `forward_backward` on many small chains, which lie along a last axis of every array.
+
+    All states are equally likely at a start. Gives the first three fields of a `Posterior`.
+    """
+    peaks = log_likelihoods.max(axis=1)
+    states = log_likelihoods - peaks[:, None]
+    np.exp(np.maximum(states, _LEAST_LOG_RATIO, out=states), out=states)
+    transitions, scales = _many_passes(states, transmats, bounds)
+    return states, transitions * transmats, np.log(scales) + peaks
+
+
+@kernel()
+def _many_passes(
+    states: np.ndarray, transmats: np.ndarray, bounds: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    """Do as `_passes`, whose loops over states are too short to pay where those are few."""
+    n, k, m = states.shape
+    scales, transitions = np.zeros((n, m)), np.zeros((k, k, m))
+    predicted, total = np.zeros((n + 1, k, m)), np.empty(m)
+    for start, stop in bounds:
+        predicted[start].fill(1 / k)
+        for t in range(start, stop):
+            for j in range(k):
+                for c in range(m):
+                    states[t, j, c] *= predicted[t, j, c]
+                    scales[t, c] += states[t, j, c]
+            for i in range(k):
+                for c in range(m):
+                    states[t, i, c] /= scales[t, c]
+                for j in range(k):
+                    for c in range(m):
+                        predicted[t + 1, j, c] += transmats[i, j, c] * states[t, i, c]
+        for t in range(stop - 2, start - 1, -1):
+            for j in range(k):
+                for c in range(m):
+                    predicted[t + 1, j, c] = states[t + 1, j, c] / (predicted[t + 1, j, c] + 1e-300)
+            for i in range(k):
+                total.fill(0)
+                for j in range(k):
+                    for c in range(m):
+                        total[c] += transmats[i, j, c] * predicted[t + 1, j, c]
+                        transitions[i, j, c] += states[t, i, c] * predicted[t + 1, j, c]
+                for c in range(m):
+                    states[t, i, c] *= total[c]
+    return transitions, scales
+
+
 @kernel(fastmath=True)
 def viterbi(
     log_likelihoods: np.ndarray,

@@ -1,8 +1,11 @@
-"""Inference in one switching autoregression, seen through a Gaussian potential on each sample.
+"""Inference in switching autoregressions, each seen through a Gaussian potential on every sample.
 
 In state j, s(t) is Gaussian with mean ``laws[j] @ [s(t-1), ..., s(t-p), 1]`` and variance
 ``variances[j]``. The first p samples of a stretch are standard normal. The potential
 ``exp(-precisions[t] * (s(t) - targets[t]) ** 2 / 2)`` stands for the observation.
+
+Every array has one more axis, the last, of independent signals. A recursion in time must wait for
+each of its steps, so the processor is kept busy with the same step of many signals.
 """
 
 from typing import NamedTuple
@@ -10,7 +13,8 @@ from typing import NamedTuple
 import numpy as np
 
 from nica_mne.core.compiled import kernel
-from nica_mne.core.inference.hmm import forward_backward
+from nica_mne.core.inference.hmm import many_chains
+from nica_mne.core.stretches import indices
 
 
 class Smoothed(NamedTuple):
@@ -18,12 +22,12 @@ class Smoothed(NamedTuple):
 
     Attributes
     ----------
-    means : ndarray, shape (n_samples,)
-    covariances : ndarray, shape (n_samples, p + 1)
+    means : ndarray, shape (n_samples, n_signals)
+    covariances : ndarray, shape (n_samples, p + 1, n_signals)
         Of each sample with itself and with the p before it.
-    states : ndarray, shape (n_samples, n_states)
-    transitions : ndarray, shape (n_states, n_states)
-    divergence : ndarray, shape (n_samples,)
+    states : ndarray, shape (n_samples, n_states, n_signals)
+    transitions : ndarray, shape (n_states, n_states, n_signals)
+    divergence : ndarray, shape (n_samples, n_signals)
         Each sample's share of the Kullback-Leibler divergence from the prior.
     """
 
@@ -33,6 +37,10 @@ class Smoothed(NamedTuple):
     transitions: np.ndarray
     divergence: np.ndarray
 
+    def of(self, signal: int) -> "Smoothed":
+        """Give one signal's posterior, without the last axis."""
+        return Smoothed(*(values[..., signal] for values in self))
+
 
 def infer(
     targets: np.ndarray,
@@ -40,31 +48,41 @@ def infer(
     bounds: np.ndarray,
     laws: np.ndarray,
     variances: np.ndarray,
-    transmat: np.ndarray,
+    transmats: np.ndarray,
     n_rounds: int,
 ) -> Smoothed:
     """Alternate Kalman smoothing, given the states, with forward-backward, given the values."""
-    initial = np.full(len(laws), 1 / len(laws))
+    # A law's error is these weights times [s(t), ..., s(t-p), 1].
+    weights = np.concatenate([np.ones_like(laws[:, :1]), -laws], axis=1)
     # Values smoothed under the wrong state confirm it. So the first states come from the
     # potentials themselves, with their noise added to each law's variance.
-    fits = _noisy_fits(targets, precisions, bounds, laws, variances)
-    chain = forward_backward(fits, initial, transmat, bounds)
+    covariances = np.zeros((len(targets), *laws.shape[1:]))
+    covariances[:, 0] = 1 / precisions
+    fits, spreads = _errors(targets, covariances, bounds, weights)
+    spreads += variances
+    firsts = indices(np.minimum(bounds, bounds[:, :1] + laws.shape[1] - 1))
+    fits /= spreads
+    fits += np.log(spreads, out=spreads)
+    fits *= -0.5
+    fits[firsts] = 0
+    states, transitions, evidence = many_chains(fits, transmats, bounds)
     for _ in range(n_rounds):
-        means, covariances, pivots = smooth(
-            targets, precisions, bounds, laws, variances, chain.states
-        )
-        fits = _expected_fits(means, covariances, bounds, laws, variances)
-        chain = forward_backward(fits, initial, transmat, bounds)
-    divergence = (np.log(pivots) - 1) / 2 - chain.log_predictive
-    return Smoothed(means, covariances, chain.states, chain.transitions, divergence)
+        means, covariances, pivots = smooth(targets, precisions, bounds, weights, variances, states)
+        fits, spreads = _errors(means, covariances, bounds, weights)
+        fits += spreads
+        fits *= -0.5 / variances
+        fits -= np.log(variances) / 2
+        fits[firsts] = -(means[firsts] ** 2 + covariances[firsts, 0])[:, None] / 2
+        states, transitions, evidence = many_chains(fits, transmats, bounds)
+    return Smoothed(means, covariances, states, transitions, (np.log(pivots) - 1) / 2 - evidence)
 
 
-@kernel(fastmath=True)
+@kernel()
 def smooth(
     targets: np.ndarray,
     precisions: np.ndarray,
     bounds: np.ndarray,
-    laws: np.ndarray,
+    weights: np.ndarray,
     variances: np.ndarray,
     states: np.ndarray,
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
@@ -73,106 +91,106 @@ def smooth(
     Gives means, covariances as in `Smoothed`, and pivots, whose product is the determinant of the
     posterior's precision.
     """
-    n, p = len(targets), laws.shape[1] - 1
-    # Entry [t, i] of a band belongs to samples t and t - i.
-    band, shift = np.zeros((n, p + 1)), targets * precisions
-    means, covariances = np.empty(n), np.zeros((n, p + 1))
-    weights = np.hstack((np.ones((len(laws), 1)), -laws[:, :p]))
-    band[:, 0] = precisions
+    (n, m), p = targets.shape, weights.shape[1] - 2
+    # Entry [t, a] of a band belongs to samples t and t - a.
+    band, covariances = np.zeros((n, p + 1, m)), np.zeros((n, p + 1, m))
+    shift, means, own = np.empty((n, m)), np.empty((n, m)), np.empty(m)
+    scaled = np.empty_like(weights)
+    for j in range(len(weights)):
+        for a in range(p + 2):
+            for i in range(m):
+                scaled[j, a, i] = weights[j, a, i] / variances[j, i]
     for start, stop in bounds:
-        band[start : min(start + p, stop), 0] += 1
-        for t in range(start + p, stop):
-            for j in range(len(laws)):
+        for t in range(start, stop):
+            for i in range(m):
+                shift[t, i] = targets[t, i] * precisions[t, i]
+                band[t, 0, i] = precisions[t, i] + (t < start + p)
+            for j in range(len(weights) * (t >= start + p)):
                 for a in range(p + 1):
-                    weight = states[t, j] / variances[j] * weights[j, a]
-                    shift[t - a] += weight * laws[j, p]
+                    for i in range(m):
+                        own[i] = states[t, j, i] * scaled[j, a, i]
+                        shift[t - a, i] -= own[i] * weights[j, p + 1, i]
                     for b in range(a, p + 1):
-                        band[t - a, b - a] += weight * weights[j, b]
+                        for i in range(m):
+                            band[t - a, b - a, i] += own[i] * weights[j, b, i]
         # Filter: integrate out each sample in turn, leaving its gains on the next p in the band.
         for t in range(start, stop):
-            reach = min(p, stop - 1 - t)
-            for a in range(reach, 0, -1):
-                gain = band[t + a, a] / band[t, 0]
-                shift[t + a] -= gain * shift[t]
+            for a in range(min(p, stop - 1 - t), 0, -1):
+                for i in range(m):
+                    own[i] = band[t + a, a, i] / band[t, 0, i]
+                for i in range(m):
+                    shift[t + a, i] -= own[i] * shift[t, i]
                 for b in range(1, a + 1):
-                    band[t + a, a - b] -= gain * band[t + b, b]
-                band[t + a, a] = gain
+                    for i in range(m):
+                        band[t + a, a - b, i] -= own[i] * band[t + b, b, i]
+                for i in range(m):
+                    band[t + a, a, i] = own[i]
         for t in range(stop - 1, start - 1, -1):
             reach = min(p, stop - 1 - t)
-            mean, variance = shift[t] / band[t, 0], 1 / band[t, 0]
+            for i in range(m):
+                covariances[t, 0, i] = 1 / band[t, 0, i]
+                means[t, i] = shift[t, i] * covariances[t, 0, i]
             for a in range(1, reach + 1):
-                across = 0.0
+                own.fill(0)
                 for b in range(1, reach + 1):
-                    across -= band[t + b, b] * covariances[t + max(a, b), abs(a - b)]
-                covariances[t + a, a] = across
-                mean -= band[t + a, a] * means[t + a]
-                variance -= band[t + a, a] * across
-            means[t], covariances[t, 0] = mean, variance
-    return means, covariances, band[:, 0].copy()
+                    for i in range(m):
+                        own[i] -= band[t + b, b, i] * covariances[t + max(a, b), abs(a - b), i]
+                for i in range(m):
+                    covariances[t + a, a, i] = own[i]
+                for i in range(m):
+                    covariances[t, 0, i] -= band[t + a, a, i] * own[i]
+                for i in range(m):
+                    means[t, i] -= band[t + a, a, i] * means[t + a, i]
+    return means, covariances, band[:, 0]
 
 
-@kernel(fastmath=True)
+@kernel()
 def state_moments(
     means: np.ndarray, covariances: np.ndarray, states: np.ndarray, bounds: np.ndarray
 ) -> np.ndarray:
-    """Sum the second moments of ``[s(t), ..., s(t-p), 1]`` in each state."""
-    p = covariances.shape[1] - 1
-    moments = np.zeros((states.shape[1], p + 2, p + 2))
+    """Sum the second moments of ``[s(t), ..., s(t-p), 1]`` in each state; the upper half alone."""
+    (_, k, m), p = states.shape, covariances.shape[1] - 1
+    moments, own = np.zeros((k, p + 2, p + 2, m)), np.empty(m)
     for start, stop in bounds:
         for t in range(start + p, stop):
-            for j in range(states.shape[1]):
-                weight = states[t, j]
-                moments[j, -1, -1] += weight
-                for a in range(p + 1):
-                    moments[j, a, -1] += weight * means[t - a]
-                    moments[j, -1, a] += weight * means[t - a]
-                    for b in range(p + 1):
-                        spread = covariances[t - min(a, b), abs(a - b)]
-                        moments[j, a, b] += weight * (means[t - a] * means[t - b] + spread)
+            for a in range(p + 2):
+                for b in range(a, p + 2):
+                    if b <= p:
+                        for i in range(m):
+                            own[i] = (
+                                means[t - a, i] * means[t - b, i] + covariances[t - a, b - a, i]
+                            )
+                    elif a <= p:
+                        for i in range(m):
+                            own[i] = means[t - a, i]
+                    else:
+                        own.fill(1)
+                    for j in range(k):
+                        for i in range(m):
+                            moments[j, a, b, i] += states[t, j, i] * own[i]
     return moments
 
 
-@kernel(fastmath=True)
-def _expected_fits(
-    means: np.ndarray,
-    covariances: np.ndarray,
-    bounds: np.ndarray,
-    laws: np.ndarray,
-    variances: np.ndarray,
-) -> np.ndarray:
-    """Give each sample's expected log-density under each law, less a constant."""
-    fits, p = np.empty((len(means), len(laws))), laws.shape[1] - 1
-    weights, logs = np.hstack((np.ones((len(laws), 1)), -laws[:, :p])), np.log(variances)
+@kernel()
+def _errors(
+    means: np.ndarray, covariances: np.ndarray, bounds: np.ndarray, weights: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    """Give the squared mean and the variance of each law's error; 0 where there is no past."""
+    (n, m), k, p = means.shape, len(weights), weights.shape[1] - 2
+    squares, spreads, error = np.zeros((n, k, m)), np.zeros((n, k, m)), np.empty(m)
     for start, stop in bounds:
-        for t in range(start, min(start + p, stop)):
-            fits[t] = -(means[t] ** 2 + covariances[t, 0]) / 2
         for t in range(start + p, stop):
-            for j in range(len(laws)):
-                error, spread = -laws[j, p], 0.0
+            for j in range(k):
+                for i in range(m):
+                    error[i] = weights[j, p + 1, i]
                 for a in range(p + 1):
-                    error += weights[j, a] * means[t - a]
-                    for b in range(p + 1):
-                        pair = weights[j, a] * weights[j, b]
-                        spread += pair * covariances[t - min(a, b), abs(a - b)]
-                fits[t, j] = -((error * error + spread) / variances[j] + logs[j]) / 2
-    return fits
-
-
-@kernel(fastmath=True)
-def _noisy_fits(
-    targets: np.ndarray,
-    precisions: np.ndarray,
-    bounds: np.ndarray,
-    laws: np.ndarray,
-    variances: np.ndarray,
-) -> np.ndarray:
-    fits, p = np.zeros((len(targets), len(laws))), laws.shape[1] - 1
-    for start, stop in bounds:
-        for t in range(start + p, stop):
-            for j in range(len(laws)):
-                error, variance = targets[t] - laws[j, p], variances[j] + 1 / precisions[t]
-                for a in range(1, p + 1):
-                    error -= laws[j, a - 1] * targets[t - a]
-                    variance += laws[j, a - 1] ** 2 / precisions[t - a]
-                fits[t, j] = -(error * error / variance + np.log(variance)) / 2
-    return fits
+                    for i in range(m):
+                        error[i] += weights[j, a, i] * means[t - a, i]
+                    for b in range(a, p + 1):
+                        times = 1.0 + (b > a)
+                        for i in range(m):
+                            pair = times * weights[j, a, i] * weights[j, b, i]
+                            spreads[t, j, i] += pair * covariances[t - a, b - a, i]
+                for i in range(m):
+                    squares[t, j, i] = error[i] * error[i]
+    return squares, spreads

@@ -46,7 +46,7 @@ class Windows(Autoregression):
         return np.inf
 
     def draw(self, rng: np.random.Generator, size: int, held_out: bool = False) -> np.ndarray:
-        firsts = rng.choice(self._firsts[held_out], 2 * size // self.window)
+        firsts = rng.choice(self._firsts[held_out], size // self.window)
         return firsts[:, None] + np.arange(self.window)
 
     def bound(

@@ -26,7 +26,7 @@ class Noisy(Network):
         super().__init__(arrays)
         # Fixed draws leave global generators alone, and make the held-out loss repeatable.
         draws = np.random.default_rng(0).normal(size=(arrays["noise"].shape[1], _N_DRAWS))
-        self.register_buffer("draws", torch.tensor(draws).float())
+        self.register_buffer("draws", torch.tensor(draws.T.copy()).float())
 
     @staticmethod
     def start_noise(deviations: np.ndarray, n_restarts: int) -> dict[str, np.ndarray]:
@@ -38,7 +38,7 @@ class Noisy(Network):
     def standard_draws(self, index: Tensor, n_rows: int) -> Tensor:
         """Give standard normal values that differ with each sample and its place in the batch."""
         places = index.flatten() + 131 * torch.arange(index.numel(), device=index.device)
-        return self.draws[:n_rows, places % _N_DRAWS]
+        return self.draws.index_select(0, places % _N_DRAWS)[:, :n_rows].T
 
     def log_noise(self) -> Tensor:
         """Give the logarithm of each input's noise level, shape (n_restarts, n_inputs, 1)."""

@@ -1,6 +1,7 @@
 """Sources that are switching linear dynamical systems, behind a noisy nonlinear mixing."""
 
 from collections.abc import Iterator
+from typing import Any
 
 import numpy as np
 import torch
@@ -12,13 +13,16 @@ from nica_mne.core.inference.kalman import Smoothed, infer, state_moments
 from nica_mne.core.models.base import Head, tether
 from nica_mne.core.networks.autoencoder import Noisy
 from nica_mne.core.networks.perceptron import PERCEPTRON_RATE, Perceptron
-from nica_mne.core.stretches import from_lengths, whole
+from nica_mne.core.stretches import spread, whole
+from nica_mne.core.threads import streamed
 
 ORDER = 2
-_ROUNDS_IN_TRAINING, _ROUNDS = 2, 4
+_ROUNDS_IN_TRAINING, _ROUNDS = 1, 4
 _ENCODER, _DECODER = Perceptron("encoder"), Perceptron("decoder")
 _LEAST_VARIANCE = 1e-5
-_SMOOTHING = 15
+_SMOOTHING, _CLUSTERED = 15, 2000
+# The signals that are inferred together, and the most samples of them all.
+_SIGNALS, _MOST_VALUES = 128, 2**21
 
 
 class Switching(Noisy):
@@ -79,8 +83,12 @@ class Switching(Noisy):
 
     def posteriors(self, data: np.ndarray, bounds: np.ndarray | None = None) -> Iterator[Smoothed]:
         """Infer each source of the first restart, in turn."""
-        potentials = super().demix(data)[:1].transpose(0, 2, 1)
-        return self._infer(potentials, whole(data) if bounds is None else bounds, _ROUNDS)
+        targets, precisions = np.hsplit(super().demix(data)[0], 2)
+        bounds, dynamics = whole(data) if bounds is None else bounds, self._dynamics()
+        size = int(np.clip(_MOST_VALUES // len(data), 1, _SIGNALS // 4))
+        parts = _in_parts([targets, precisions, *(x[..., 0, :] for x in dynamics)], size)
+        for found in streamed(lambda t, p, *rest: infer(t, p, bounds, *rest, _ROUNDS), parts):
+            yield from map(found.of, range(found.means.shape[1]))
 
     def demix(self, data: np.ndarray, bounds: np.ndarray | None = None) -> np.ndarray:
         return np.array([[q.means for q in self.posteriors(data, bounds)]], np.float32).mT
@@ -107,21 +115,9 @@ class Switching(Noisy):
         Nothing is differentiated through the smoother. Each potential is trained with what its
         neighbours say held fixed, which has the same fixed points.
         """
-        potentials = self(x)
-        targets, precisions = potentials.chunk(2, dim=1)
-        bounds = from_lengths(np.full(len(index), index.shape[1]))
-        found = list(self._infer(potentials.detach().cpu().numpy(), bounds, _ROUNDS_IN_TRAINING))
-
-        def stack(arrays: list[np.ndarray]) -> Tensor:
-            return (
-                torch.from_numpy(np.array(arrays, np.float32))
-                .to(x)
-                .unflatten(0, (len(targets), -1))
-            )
-
-        means, variances = (
-            stack([q.means for q in found]),
-            stack([q.covariances[:, 0] for q in found]),
+        targets, precisions = self(x).chunk(2, dim=1)
+        means, variances, divergence, moments, transitions = self._smooth(
+            targets, precisions, index.shape[1]
         )
         # These keep the smoother's values, and move as they would if only their own potential did.
         change = precisions - precisions.detach()
@@ -132,12 +128,11 @@ class Switching(Noisy):
         s = means + variances * pull + deviations * self.standard_draws(index, means.shape[1])
         cost = self.noise_cost(x - _DECODER(self.weights, s)).mean(dim=1)
         if exact:
-            return cost + stack([q.divergence for q in found]).sum(dim=1).mean(dim=1)
+            return cost + divergence.sum(dim=1).mean(dim=1)
         # The divergence's gradient is minus that of the expected log-potential.
         errors = means + variances * pull - targets.detach()
         cost = cost - (precisions.detach() * (errors**2 + deviations**2)).sum(dim=1).mean(dim=1) / 2
-        moments = stack([state_moments(q.means, q.covariances, q.states, bounds) for q in found])
-        prior = self._prior_cost(moments, stack([q.transitions for q in found]))
+        prior = self._prior_cost(moments, transitions)
         return cost + prior / index.numel() + tether(targets) / 10
 
     def _prior_cost(self, moments: Tensor, transitions: Tensor) -> Tensor:
@@ -150,15 +145,42 @@ class Switching(Noisy):
     def _variances(self) -> Tensor:
         return (2 * self.weights["spreads"]).exp() + _LEAST_VARIANCE
 
-    def _infer(self, potentials: np.ndarray, bounds: np.ndarray, rounds: int) -> Iterator[Smoothed]:
-        laws, variances = (
-            x.detach().cpu().double().numpy() for x in (self.weights["laws"], self._variances())
+    @torch.no_grad()
+    def _dynamics(self) -> list[np.ndarray]:
+        """Give laws, variances and transitions, with restarts and sources as their last axes."""
+        laws, variances = (x.cpu().numpy() for x in (self.weights["laws"], self._variances()))
+        every = laws[:, :, :, 0], variances, self.transmats()
+        return [np.moveaxis(x, (0, 1), (-2, -1)) for x in every]
+
+    @torch.no_grad()
+    def _smooth(self, targets: Tensor, precisions: Tensor, window: int) -> list[Tensor]:
+        """Infer every window of every source as a signal of its own.
+
+        Gives means, variances and divergences, shaped like ``targets``, and then each source's
+        moments and transitions in its states.
+        """
+        shape, bounds = (*targets.shape[:2], targets.shape[2] // window), np.array([[0, window]])
+        arrays = [x.cpu().numpy().reshape(-1, window).T for x in (targets, precisions)]
+        arrays += [x.reshape(*x.shape[:-2], -1).repeat(shape[2], axis=-1) for x in self._dynamics()]
+
+        def run(targets: np.ndarray, precisions: np.ndarray, *dynamics: Any) -> list[np.ndarray]:
+            q = infer(targets, precisions, bounds, *dynamics, _ROUNDS_IN_TRAINING)
+            moments = state_moments(q.means, q.covariances, q.states, bounds)
+            return [q.means, q.covariances[:, 0], q.divergence, moments, q.transitions]
+
+        *by_sample, moments, transitions = (
+            torch.from_numpy(np.concatenate(x, -1)).movedim(-1, 0).unflatten(0, shape).to(targets)
+            for x in zip(*streamed(run, _in_parts(arrays, _SIGNALS), len(arrays[0].T)), strict=True)
         )
-        transmats, n = self.transmats(), laws.shape[1]
-        for r, i in np.ndindex(len(potentials), n):
-            targets, precisions = potentials[r, i::n].astype(np.float64, order="C")
-            dynamics = laws[r, i, :, 0], variances[r, i], transmats[r, i]
-            yield infer(targets, precisions, bounds, *dynamics, rounds)
+        moments = moments.sum(dim=2)
+        by_source = moments + moments.triu(1).mT, transitions.sum(dim=2)
+        return [*(x.flatten(2) for x in by_sample), *by_source]
+
+
+def _in_parts(arrays: list[np.ndarray], size: int) -> Iterator[tuple[np.ndarray, ...]]:
+    """Yield ``size`` signals at a time, the last axis of all the arrays."""
+    for first in range(0, arrays[0].shape[-1], size):
+        yield tuple(np.ascontiguousarray(x[..., first : first + size], float) for x in arrays)
 
 
 def _start_regimes(signal: np.ndarray, n_states: int, rng: np.random.Generator) -> np.ndarray:
@@ -169,7 +191,7 @@ def _start_regimes(signal: np.ndarray, n_states: int, rng: np.random.Generator) 
     powers = uniform_filter1d(np.array([x - level, x - past[:, 0]]) ** 2, _SMOOTHING)
     features = np.column_stack([level, *np.log(np.abs(powers) + 1e-6) / 2])
     clusters = KMeans(min(n_states, len(x)), n_init=3, random_state=rng.integers(2**31))
-    nearest = np.eye(n_states)[clusters.fit_predict(features)]
+    nearest = np.eye(n_states)[clusters.fit(spread(features, _CLUSTERED)).predict(features)]
     regimes = []
     for weights in nearest.T + 0.01:
         gram = past.T * weights @ past + 1e-3 * weights.sum() * np.eye(ORDER + 1)

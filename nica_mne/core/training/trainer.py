@@ -71,10 +71,11 @@ class Training:
         self.batch = int(np.clip(len(data) // 16, _LEAST_BATCH, network.largest_batch))
         # Two cores can each take half of a large batch. One core does the same, in turn.
         self._n_parts = 2 if device.type == "cpu" and self.batch >= 2 * _LEAST_BATCH else 1
-        self._held_out = [
-            torch.from_numpy(model.draw(rng, self.batch // self._n_parts, held_out=True)).to(device)
+        drawn = [
+            model.draw(rng, self.batch // self._n_parts, held_out=True)
             for _ in range(_HELD_OUT_SAMPLES * self._n_parts // self.batch)
         ]
+        self._held_out = [torch.from_numpy(index).to(device) for index in drawn]
         self._index = torch.stack(self._held_out[: self._n_parts])
         replay = device.type == "cuda" and network.stays_on_device
         self._run_step = _Replayed(self._update, device) if replay else self._update
