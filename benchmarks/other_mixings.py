@@ -7,6 +7,7 @@ import pandas as pd
 from joblib import Parallel, delayed
 
 import nica_mne as nica
+from benchmarks.supervised import ceiling
 from benchmarks.timing import markdown, prepare
 from nica_mne.datasets import simulate_hmm, simulate_pcl, simulate_tcl
 from nica_mne.datasets.mixings import couplings, leaky_layers, tanh_layers, through_sensors
@@ -34,6 +35,9 @@ def measure(estimator, mixing, seed):
     for name, n_layers in (("linear form", 1), ("default", "auto")):
         model = estimator(**sim.params, n_layers=n_layers, random_state=seed).fit(sim.X)
         row[name] = nica.mcc(model.transform(sim.X), sim.sources)
+    if "noise" in mixing:
+        row["supervised"] = ceiling(sim.X, sim.sources, seed)
+        row["largest gap"] = row["supervised"] - row["default"]
     print(
         row,
         [(c["n_layers"], round(c["score"], 3), c["kept"]) for c in model.candidates_],
@@ -47,11 +51,15 @@ def measure(estimator, mixing, seed):
 
 
 def main(*, seeds: tuple[int, ...] = (201,), n_jobs: int = 1):
-    """Print the median MCC over seeds, for 8 sources, and the least gain over the linear form."""
+    """Print the median MCC over seeds, for 8 sources, and the least gain over the linear form.
+
+    Under noise, the gap is to a network that is told the true sources.
+    """
     rows = Parallel(n_jobs)(
         delayed(measure)(e, m, seed) for m in MIXINGS for e in SIMULATORS for seed in seeds
     )
     how = {"linear form": "median", "default": "median", "networks kept": "sum", "gain": "min"}
+    how |= {"supervised": "median", "largest gap": "max"}
     table = pd.DataFrame(rows).groupby(["mixing", "method"], sort=False).agg(how)
     print(markdown(table.rename(columns={"gain": "least gain"})))
 

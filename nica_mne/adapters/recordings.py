@@ -16,7 +16,7 @@ from nica_mne.adapters.marks import is_bad, is_join
 from nica_mne.core.stretches import from_mask, indices
 
 MNE_TYPES = (mne.io.BaseRaw, mne.BaseEpochs, mne.Evoked)
-_CHUNK_VALUES = 2**21
+_CHUNK_VALUES = 2**20
 
 
 class Recording:

@@ -1,6 +1,7 @@
 """All that a fit leaves: the map from a recording to its sources, and back."""
 
 from collections.abc import Callable, Iterator, Sequence
+from contextlib import nullcontext
 from dataclasses import dataclass, field, replace
 from typing import Any
 
@@ -19,6 +20,8 @@ from nica_mne.embeddings.fitting import n_features, rate_of
 from nica_mne.embeddings.frames import FittedEmbedding
 from nica_mne.unmixing.person import Person
 from nica_mne.unmixing.reasons import why_only_as_fitted
+
+_SHORT = 4096
 
 
 @record
@@ -127,8 +130,10 @@ class Unmixing:
         if self.network is not None and self.network.uses_time:
             return self.demix(self.inputs(recording), recording.unbroken())
         sources = np.empty((self.n_components, recording.n_times)).T
-        for span, inputs in self.input_chunks(recording):
-            sources[span] = self.demix(inputs)
+        # A short chunk of a stream is done before threads could be arranged.
+        with one_thread() if recording.n_times > _SHORT else nullcontext():
+            for span, inputs in self.input_chunks(recording):
+                sources[span] = self.demix(inputs)
         return sources
 
     def frames(

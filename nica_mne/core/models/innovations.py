@@ -11,9 +11,10 @@ from nica_mne.core.models.segments import Classifier, SegmentScales
 from nica_mne.core.networks.demixers import Demixer, Residual
 from nica_mne.core.networks.lagged import ConditionalFlow, Lagged, embed
 from nica_mne.core.stretches import Stretches, from_lengths, inside, lengths, spread
+from nica_mne.core.threads import in_threads, streamed
 from nica_mne.core.whitening import principal_axes
 
-_FITTED_SAMPLES = 100_000
+_FITTED_SAMPLES, _PART = 100_000, 4096
 # Filtered signals are all but predictable, and without it their innovations would be stop band.
 _RIDGE = 1e-3
 
@@ -35,19 +36,23 @@ class Prediction:
         """Fit it by least squares, and apply it to the samples that have a past."""
         data, reach, n = stretches.data, int(lags.max()), stretches.data.shape[1]
         index = inside(stretches.bounds, reach)
-        x = embed(data, spread(index, _FITTED_SAMPLES), lags).astype(np.float64)
-        moments = x.T @ x / len(x)
-        moments += max(_RIDGE, 0.1 * len(moments) / len(x)) * np.eye(len(moments))
+
+        def scatter(part: np.ndarray) -> np.ndarray:
+            x = embed(data, part, lags).astype(np.float64)
+            return x.T @ x
+
+        fitted = spread(index, _FITTED_SAMPLES)
+        plain = sum(streamed(scatter, zip(_parts(fitted)))) / len(fitted)
+        moments = plain + max(_RIDGE, 0.1 * len(plain) / len(fitted)) * np.eye(len(plain))
         residual = np.hstack([np.eye(n), -np.linalg.solve(moments[n:, n:], moments[n:, :n]).T])
-        errors = x @ residual.T
-        variances, axes = np.linalg.eigh(errors.T @ errors / len(x) + 1e-9 * np.eye(n))
+        variances, axes = np.linalg.eigh(residual @ plain @ residual.T + 1e-9 * np.eye(n))
         strengths, leading = principal_axes(moments[n:, n:])
         past = (leading / np.sqrt(strengths)[:, None])[: max(32, 2 * n)]
         entry = np.vstack(
             [axes.T / np.sqrt(variances)[:, None] @ residual, np.pad(past, [(0, 0), (n, 0)])]
         )
-        parts = np.array_split(index, 1 + len(index) // _FITTED_SAMPLES)
-        both = np.vstack([embed(data, part, lags) @ entry.T.astype(np.float32) for part in parts])
+        columns = entry.T.astype(np.float32)
+        both = np.vstack(in_threads(lambda part: embed(data, part, lags) @ columns, _parts(index)))
         long = lengths(stretches.bounds) > reach
         bounds = from_lengths(lengths(stretches.bounds)[long] - reach)
         residuals = Stretches(both[:, :n].copy(), bounds, stretches.people[long], stretches.sfreq)
@@ -65,12 +70,14 @@ class Prediction:
         return Lagged.around(network, entry, self.lags, np.linalg.solve(closing, mean)), closing
 
 
+def _parts(index: np.ndarray) -> list[np.ndarray]:
+    return np.array_split(index, 1 + len(index) // _PART)
+
+
 class Innovations(SegmentScales):
     """`SegmentScales` of a `Prediction`'s residuals, whose networks also see the past."""
 
     structure = "changes of the innovations' variance between segments"
-    # The past can act nonlinearly while the present is mixed linearly.
-    screened = False
     context: np.ndarray
 
     def __init__(self, prediction: Prediction, length: int) -> None:

@@ -12,6 +12,7 @@ import torch
 from torch import Tensor, nn
 
 from nica_mne.core.models.base import Head
+from nica_mne.core.threads import in_threads
 
 NETWORKS: dict[str, type["Network"]] = {}
 """Every network that has been imported, by the name of its kind in model files."""
@@ -78,11 +79,13 @@ class Network(nn.Module):
         """Take (n_samples, n_inputs) to (n_restarts, n_samples, n_components)."""
         device = next(self.parameters()).device
         chunks = torch.as_tensor(data, dtype=torch.float32).split(2048)
-        first = self(chunks[0].T.to(device)).mT.cpu()
+        run = torch.no_grad()(lambda x: self(x.T.to(device)).mT)
+        first = run(chunks[0]).cpu()
         # Parts kept between the network's large temporaries would fragment the heap.
         outputs = first.new_empty(len(first), len(data), first.shape[2])
-        for i, (x, out) in enumerate(zip(chunks, outputs.split(2048, dim=1), strict=True)):
-            out.copy_(self(x.T.to(device)).mT if i else first)
+        places = outputs.split(2048, dim=1)
+        places[0].copy_(first)
+        in_threads(lambda x, place: place.copy_(run(x)), chunks[1:], places[1:])
         return outputs.numpy()
 
 

@@ -14,7 +14,7 @@ from nica_mne.core.networks.perceptron import PERCEPTRON_RATE, Perceptron
 from nica_mne.core.stretches import inside, whole
 
 _PAST = Perceptron("past", PERCEPTRON_RATE / Flow.rate)
-_CHUNK = 2**15
+_CHUNK = 2**12
 
 
 class ConditionalFlow(Flow):

@@ -215,12 +215,14 @@ class _Attempt:
             if self.fall < _LEVEL and not first and not recipe.patient:
                 break
             if run.step >= usual:
-                if not self._far_from_done():
+                if self.fall <= _FAR and not (self.fall > _STEEP and self._traces_are_left()):
                     break
                 self.limit = self.most
             self.cycle(_LONGER * self.length)
         trouble = ""
-        if run.step >= self.most and (self.fall > _FAR or self.most < 4 * _LEAST_CYCLE):
+        if run.step >= self.most and (
+            self.most < 4 * _LEAST_CYCLE or (self.fall > _FAR and self._traces_are_left())
+        ):
             trouble = (
                 f"Training was cut short at {run.step} steps. Raise max_steps for better sources."
             )
@@ -234,12 +236,9 @@ class _Attempt:
         """Give the best state so far, closed."""
         return self._judge(self.recipe.close(self._demixer(), self.rng))
 
-    def _far_from_done(self) -> bool:
+    def _traces_are_left(self) -> bool:
         model = self.recipe.model
-        return self.fall > _FAR or (
-            self.fall > _STEEP
-            and traces_are_left(self.now.demixer(model.stretches.data, context=model.context))
-        )
+        return traces_are_left(self.now.demixer(model.stretches.data, context=model.context))
 
     def _demixer(self) -> Demixer:
         return Demixer(self.filters, self.run.result(), np.eye(self.n_components))

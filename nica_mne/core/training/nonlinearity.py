@@ -13,10 +13,14 @@ _LEAST_MEDIAN, _LEAST_MEAN = 0.003, 0.01
 _TRACE = 0.0005
 
 
-def looks_nonlinear(sources: np.ndarray) -> bool:
-    """Tell whether a linear demixer's outputs show enough of a nonlinear mixing for a network."""
-    shares = nonlinear_shares(sources)
-    return bool(np.median(shares) > _LEAST_MEDIAN or shares.mean() > _LEAST_MEAN)
+def looks_nonlinear(sources: np.ndarray, context: np.ndarray | None = None) -> bool:
+    """Tell whether a linear demixer's outputs show enough of a nonlinear mixing for a network.
+
+    A ``context`` that the network would see may act nonlinearly where the sources do not.
+    """
+    shares = nonlinear_shares(sources, context)
+    found = bool(np.median(shares) > _LEAST_MEDIAN or shares.mean() > _LEAST_MEAN)
+    return found or (context is not None and looks_nonlinear(sources))
 
 
 def traces_are_left(sources: np.ndarray) -> bool:
@@ -24,7 +28,7 @@ def traces_are_left(sources: np.ndarray) -> bool:
     return bool(np.median(nonlinear_shares(sources)) > _TRACE)
 
 
-def nonlinear_shares(sources: np.ndarray) -> np.ndarray:
+def nonlinear_shares(sources: np.ndarray, context: np.ndarray | None = None) -> np.ndarray:
     """Give the shares of sources' variance that the others predict, but only nonlinearly.
 
     Independent sources predict nothing of one another. Nor do sources that merely grow loud
@@ -34,13 +38,15 @@ def nonlinear_shares(sources: np.ndarray) -> np.ndarray:
     """
     rng, n = np.random.default_rng(0), sources.shape[1]
     x = spread(sources, _SAMPLES)
+    x = x if context is None else np.hstack([x, spread(context, _SAMPLES)[:, : 2 * n]])
     x = (x - x.mean(axis=0)) / (x.std(axis=0) + 1e-20)
-    ranks = gaussianise(x)
+    ranks = gaussianise(x[:, :n])
     x = x.clip(-4, 4)
     is_new = np.arange(len(x)) * _BLOCKS // len(x) % 2 == 1
     shares = []
     halves = [np.array_split(rng.permutation(n), 2) for _ in range(_SPLITS // 2)]
-    for given, wanted in [*halves, *(pair[::-1] for pair in halves)]:
+    for half, wanted in [*halves, *(pair[::-1] for pair in halves)]:
+        given = np.r_[half, n : x.shape[1]]
         linear = np.column_stack([np.ones(len(x), np.float32), x[:, given]])
         weights = rng.normal(size=(len(given) + 1, min(_FEATURES, 12 * len(given))))
         weights[1:] /= np.linalg.norm(weights[1:], axis=0)

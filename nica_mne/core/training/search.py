@@ -170,6 +170,6 @@ def _obstacle(model: SourceModel, filters: np.ndarray) -> str:
         )
     if obstacle := model.obstacle(n_components):
         return obstacle
-    if model.screened and not looks_nonlinear(Demixer(filters)(stretches.data)):
+    if model.screened and not looks_nonlinear(Demixer(filters)(stretches.data), model.context):
         return "the linear form leaves no sign of a nonlinear mixing"
     return ""
