@@ -9,6 +9,7 @@ import numpy as np
 from nica_mne.adapters.channels import listed
 from nica_mne.adapters.projectors import is_average_reference
 from nica_mne.adapters.recordings import Recording
+from nica_mne.core.records import record
 from nica_mne.core.stretches import from_mask, lengths
 
 _PROBE_SAMPLES, _PROBE_LAG = 4096, 32
@@ -18,6 +19,7 @@ _MAY_BE_NETWORK = (
 )
 
 
+@record
 @dataclass(frozen=True)
 class Conditions:
     """The preparation of an MNE object.

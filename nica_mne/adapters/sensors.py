@@ -15,6 +15,7 @@ from nica_mne.adapters.head import Head
 from nica_mne.adapters.projectors import Projectors
 from nica_mne.adapters.recordings import Recording
 from nica_mne.adapters.units import LAGS, at_rate, check_units
+from nica_mne.core.records import record
 from nica_mne.core.threads import streamed
 
 # In a shorter chunk, a live channel of a 16-bit file can be flat by chance.
@@ -24,6 +25,7 @@ _SCALE_LEEWAY = 300
 _FIT = "the model was fitted on"
 
 
+@record
 @dataclass(frozen=True)
 class Sensors:
     """The channels that a model uses.

@@ -10,6 +10,7 @@ from typing import Any
 from cyclopts import App, CoercionError, CycloptsError, Parameter
 
 from nica_mne import __version__
+from nica_mne.cli.check_device import check_device
 from nica_mne.cli.clean import clean
 from nica_mne.cli.config import apply_config
 from nica_mne.cli.decode import decode
@@ -28,7 +29,7 @@ app = App(
     suppress_keyboard_interrupt=False,
 )
 app.config = partial(apply_config, app)
-_COMMANDS: list[Any] = [demo, fit, clean, transform, decode, report, run, info]
+_COMMANDS: list[Any] = [demo, fit, clean, transform, decode, report, run, info, check_device]
 for place, command in enumerate(_COMMANDS):
     app.command(command, sort_key=place)
 

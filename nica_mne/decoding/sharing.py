@@ -17,6 +17,17 @@ from nica_mne.decoding.trials import Trials
 _MOST_CHANNELS = 32
 
 
+class SameRecordingError(ValueError):
+    """Two recordings hold the same trials. ``args`` are their places, and how many were given."""
+
+    def __str__(self) -> str:
+        first, second, n_given = self.args
+        return (
+            f"Recordings {first + 1} and {second + 1} of the {n_given} given hold the same trials, "
+            "perhaps filtered, cleaned or saved again. Leave one out."
+        )
+
+
 def join_shared(trials: Trials) -> Trials:
     """Move trials that share samples to where they overlap in time, so that folds part them."""
     names, bins = _channels(trials.recordings), _band(trials.recordings)
@@ -106,10 +117,7 @@ def _refuse_repeats(trials: Trials, copies: Copies) -> None:
             "recording was given under two labels. Give each person one label."
         )
     if found := _repeated(trials.runs, copies, np.abs(copies.lag) < 0.02, 0.5):
-        raise ValueError(
-            f"Recordings {found[0] + 1} and {found[1] + 1} of the {len(trials.recordings)} given "
-            "hold the same trials, perhaps filtered, cleaned or saved again. Leave one out."
-        )
+        raise SameRecordingError(*found[:2], len(trials.recordings))
     if trials.groups is not None and _repeated(trials.groups, copies, everyone, 0.5):
         raise ValueError(
             "Two groups share the samples of most of their trials, so one cannot test what the "

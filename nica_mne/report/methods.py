@@ -91,6 +91,7 @@ _OBJECTIVES = {
     "likelihood": "by maximum likelihood",
     "contrastive": "by the contrastive loss",
     "variational": "by variational inference",
+    "denoising": "to give the sources' expected values under a model of the noise",
 }
 
 

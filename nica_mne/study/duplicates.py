@@ -1,6 +1,5 @@
 """Recordings that were given twice, under another name or label or in another format."""
 
-import re
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 
@@ -9,7 +8,7 @@ import numpy as np
 
 from nica_mne.adapters.recordings import Recording
 from nica_mne.core.stretches import spread
-from nica_mne.decoding.sharing import join_shared
+from nica_mne.decoding.sharing import SameRecordingError, join_shared
 from nica_mne.decoding.trials import gather
 from nica_mne.study.recordings import StudyRecording
 
@@ -40,10 +39,8 @@ def name_copies(items: Sequence[StudyRecording]) -> Iterator[None]:
     """Name the files where an error of decoding counts them."""
     try:
         yield
-    except ValueError as error:
-        if not (found := re.match(r"Recordings (\d+) and (\d+) of the", str(error))):
-            raise
-        first, second = (items[int(number) - 1].file.name for number in found.groups())
+    except SameRecordingError as error:
+        first, second = (items[place].file.name for place in error.args[:2])
         raise ValueError(
             f"{second} is the same recording as {first}, perhaps filtered, cleaned or saved again. "
             "Leave one out."

@@ -16,18 +16,14 @@ import numpy as np
 from safetensors import SafetensorError, safe_open
 from safetensors.numpy import save
 
-from nica_mne.adapters.conditions import Conditions
-from nica_mne.adapters.sensors import Sensors
 from nica_mne.core.networks.demixers import NETWORKS, Network
-from nica_mne.core.records import RECORDS, record
+from nica_mne.core.records import RECORDS
 from nica_mne.core.threads import one_thread
 from nica_mne.files.atomic import atomic
 from nica_mne.unmixing.migrations import MIGRATIONS
 
 VERSION = 3
 _KEY = "nica_mne"
-record(Sensors)
-record(Conditions)
 
 MALFORMED = (LookupError, TypeError, AttributeError, ValueError, RuntimeError, AssertionError)
 """What building a model from a document of the wrong shape can raise."""

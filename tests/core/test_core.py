@@ -17,7 +17,9 @@ from nica_mne.core.diagonalise import diagonalise
 from nica_mne.core.inference.gaussian_hmm import Chain, Steps
 from nica_mne.core.inference.hmm import forward_backward, viterbi
 from nica_mne.core.models.autoregressive import Autoregression
+from nica_mne.core.models.marginal import Marginal
 from nica_mne.core.models.segments import SegmentScales
+from nica_mne.core.networks import flow as flow_module
 from nica_mne.core.networks.activations import flow_stack, tensor_stack
 from nica_mne.core.networks.flow import Flow
 from nica_mne.core.surrogates import randomise_phases
@@ -102,7 +104,6 @@ def bent_flow(n_units=3, n_layers=4, n_restarts=2):
     flow = Flow.start(np.eye(n_units), n_layers, n_restarts, rng)
     for name, scale in (("layers", 0.2), ("activations", 2.0)):
         flow.weights[name].data += scale * torch.tensor(rng.normal(size=flow.weights[name].shape))
-    flow.refresh()
     return flow
 
 
@@ -136,15 +137,36 @@ def test_flow_log_jacobian_is_that_of_finite_differences():
     torch.testing.assert_close(claimed, jacobian.slogdet()[1], atol=5e-3, rtol=0)
 
 
-def test_tracked_determinant_follows_a_step():
-    flow = bent_flow()
-    layers = flow.weights["layers"]
-    layers.data += 0.01
-    tracked, exact = (
-        torch.autograd.grad(f().sum(), layers)
-        for f in (flow.tracked_log_determinant, flow.log_determinant)
-    )
-    torch.testing.assert_close(tracked, exact, atol=1e-4, rtol=0)
+@pytest.mark.parametrize("n_context", [0, 2])
+def test_the_local_gradient_is_the_slope_of_the_exact_loss_along_a_step(n_context, monkeypatch):
+    monkeypatch.setattr(flow_module, "_WHITENING", 0)
+    monkeypatch.setitem(flow_module._PACES, "layers", 1.0)
+    rng, index = np.random.default_rng(0), torch.arange(64).view(4, 16)
+    arrays = Flow.start_arrays(np.eye(3, 3 + n_context), 4, 1, rng)
+    arrays = {name: x + rng.normal(0, 0.2, x.shape) for name, x in arrays.items()}
+    arrays["activations"][:, :, :3] *= 8
+    x, head = torch.tensor(rng.normal(size=(3 + n_context, 64))).float(), Marginal(3, 1)
+    flow, step = Flow(arrays), torch.tensor(rng.normal(0, 1e-3, arrays["layers"].shape)).float()
+    flow.refresh(x)
+    (gradient,) = torch.autograd.grad(flow.loss(x, head, index, False), flow.weights["layers"])
+    ends = [Flow(arrays), Flow(arrays)]
+    with torch.no_grad():
+        for end, sign in zip(ends, (1, -1), strict=True):
+            end.move("layers", sign * step)
+        after, before = (end.loss(x, head, index, True).item() for end in ends)
+        claimed = (flow.local("layers", gradient) * step).sum().item()
+    assert claimed == pytest.approx((after - before) / 2, rel=0.02)
+
+
+def test_turning_layers_without_kinks_changes_no_output():
+    rng = np.random.default_rng(0)
+    flow, x = Flow.start(rng.normal(size=(5, 5)), 6, 2, rng), rng.normal(size=(50, 5))
+    before, step = flow.demix(x), torch.tensor(rng.normal(0, 0.01, (2, 6, 5, 6))).float()
+    first, step[:, -1] = flow.arrays()["layers"][0, 0], 0
+    with torch.no_grad():
+        flow.move("layers", step)
+    assert np.abs(flow.arrays()["layers"][0, 0] - first).max() > 0.02
+    np.testing.assert_allclose(flow.demix(x), before, atol=1e-3)
 
 
 def test_segment_likelihood_is_the_integral_over_scales():
@@ -172,7 +194,7 @@ def test_soap_solves_an_ill_conditioned_problem_and_isolates_restarts():
         (gradient,) = torch.autograd.grad((left.T @ x @ right).square().sum(), x)
         gradient[1] = torch.nan
         optimiser.prepare(0.05 * (1 - step / 1000), step + 1)
-        optimiser.step([gradient])
+        x.data += optimiser.steps([gradient])[0]
         optimiser.refresh()
     assert (left.T @ x[0] @ right).norm() < 1e-3 * (left.T @ x[1] @ right).norm()
     assert (x[1] == 1).all()

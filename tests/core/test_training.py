@@ -7,7 +7,7 @@ from sklearn.exceptions import ConvergenceWarning
 from torch.utils._python_dispatch import TorchDispatchMode
 
 import nica_mne as nica
-from nica_mne.core.networks import demixers
+from nica_mne.core.networks import demixers, flow
 from nica_mne.core.training import candidates
 from nica_mne.core.training.trainer import Training
 from nica_mne.datasets import simulate_tcl
@@ -18,7 +18,7 @@ BENT = simulate_tcl(3, 12, 500, random_state=0)
 
 @pytest.mark.parametrize("refine", [True, False])
 def test_divergence_never_gives_nan(refine, monkeypatch):
-    for network in (demixers.Flow, demixers.Residual):
+    for network in (flow.Flow, demixers.Residual):
         monkeypatch.setattr(network, "rate", 1e6)
     model = nica.TCL(**BENT.params, n_layers=6, refine=refine, max_steps=400, random_state=0)
     with pytest.warns(ConvergenceWarning, match="diverged"):

@@ -53,8 +53,9 @@ def test_a_killed_fit_resumes_to_the_same_result(name, periods, tmp_path, monkey
     [({}, 0, 1), ({}, 1, 2), ({"n_layers": 4}, 0, 2), ({"random_state": 1}, 0, 2)],
 )
 def test_progress_counts_only_for_the_same_data_and_settings(
-    params, seed, redone, periods, tmp_path
+    params, seed, redone, periods, tmp_path, monkeypatch
 ):
+    monkeypatch.setattr(trainer, "_PERIOD", 10)
     periods.stop, common = 2, {"n_components": 6, "random_state": None}
     with pytest.raises(SystemExit):
         make("TCL", **common).fit(make_raw(), checkpoint=tmp_path / "p")

@@ -118,14 +118,16 @@ def test_files_of_every_released_format_open_whole(path):
     model, known = nica.read_nica(path), np.load(path.with_name("expected.npz"))
     x, subject = known["input"], "b" if path.stem == "group" else None
     assert_close(model.transform(x, subject=subject), known[path.stem])
-    fresh = (make("TCL", n_layers=1) if path.stem == "group" else make(path.stem)).fit(make_raw())
+    method = path.stem.partition("-")[0]
+    fresh = (make("TCL", n_layers=1) if method == "group" else make(method)).fit(make_raw())
     assert vars(model).keys() == vars(fresh).keys()
     assert np.isfinite(model.score(x, subject=subject))
 
     assert model.plot_components(subject=subject, show=False).axes
     table = model.describe_components(inst=x, subject=subject)
     assert table["linearity"].between(0, 1).all()
-    assert model.plot_first_layer(0, inst=x, subject=subject, show=False).axes
+    if getattr(model, "embedding", None) is None:
+        assert model.plot_first_layer(0, inst=x, subject=subject, show=False).axes
     if f"{path.stem} cleaned" in known:
         cleaned = model.apply(x, exclude=[0], subject=subject)
         assert_close(cleaned / x.std(), known[f"{path.stem} cleaned"] / x.std(), 1e-3)

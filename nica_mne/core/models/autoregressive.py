@@ -130,8 +130,14 @@ class Autoregression(SourceModel):
         starts = self._starts[2 if final else 0]
         n_windows = -(-min(_FITTED_SAMPLES, 2 * len(starts)) // self.lagged.shape[1])
         index = self.offsets[:, None] + spread(starts, n_windows)
+        # The last steps gain little, so they are taken only where they are cheap.
+        n_steps = int(np.clip(1000 // len(start), 30, 120))
         return most_likely(
-            data[index], start, self.lagged, self.regress(Demixer(start)(data)), 10 if final else 30
+            data[index],
+            start,
+            self.lagged,
+            self.regress(Demixer(start)(data)),
+            n_steps // 3 if final else n_steps,
         )
 
     def _most_telling(self, data: np.ndarray, start: np.ndarray, final: bool) -> np.ndarray:

@@ -25,11 +25,12 @@ _SHRINKAGE = 0.002
 _N_STARTS, _N_CHUNKS, _MOST_SAMPLES = 12, 30, 40_000
 # Sampling error is twelve times as large in the fourth cumulants as in the covariances.
 _CUMULANT_WEIGHT = 1 / 12
+_UNDONE_RIDGE = 0.1
 
 
 @dataclass(frozen=True)
 class Targets:
-    """The posterior means of the sources, and batches of the samples for which they are known.
+    """Estimates of the sources that draw on their context, and batches of their samples.
 
     Attributes
     ----------
@@ -112,18 +113,35 @@ def given_neighbours(
     ]
     if not np.mean(leads) > 2 * standard_error(np.array(leads)):
         return None
-    # Each source's own covariances, continued to lag 0 as those of an autoregression.
-    a = mixing.double().numpy()
-    apart = np.linalg.pinv((a.T @ a) ** 2)
-    one, two = (apart @ ((c @ a) * a).sum(axis=0) for c in (first, second))
-    most = 1 / (a * a).sum(axis=0)
-    zero = np.clip(one**2 / np.maximum(two, 1e-9), np.abs(one), most)
-    across = np.vstack([a * own for own in (two, one, zero, one, two)])
-    smoother = np.linalg.solve(covariance + 1e-6 * np.eye(5 * n), across).astype(np.float32)
+    weights = _smoother(mixing.double().numpy(), first, second, covariance)
     means, every = np.zeros_like(y), np.concatenate(samples)
-    for shift, weights in zip(shifts, np.split(smoother, 5), strict=True):
-        means[every] += y[every + shift] @ weights
+    for shift, own in zip(shifts, weights.astype(np.float32), strict=True):
+        means[every] += y[every + shift] @ own
     return _if_worth(outputs, means, samples)
+
+
+def _smoother(
+    mixing: np.ndarray, first: np.ndarray, second: np.ndarray, covariance: np.ndarray
+) -> np.ndarray:
+    """Give the weights, shape (5, n, n), that take five samples to the middle one's sources.
+
+    The middle sample gives a linear guess, and the others correct it. Their noise is not its own,
+    so a regression on that sample learns from them what no linear guess can say.
+    """
+    n, apart = len(mixing), np.linalg.pinv((mixing.T @ mixing) ** 2)
+    one, two = (apart @ ((lagged @ mixing) * mixing).sum(axis=0) for lagged in (first, second))
+    # Each source's covariances, continued to lag 0 as those of an autoregression.
+    variances = np.clip(one**2 / two.clip(1e-9), np.abs(one) + 1e-9, 1 / (mixing**2).sum(axis=0))
+    across, others = (
+        np.vstack([mixing * c for c in (two, one, one, two)]),
+        np.r_[: 2 * n, -2 * n : 0],
+    )
+    predictor = np.linalg.solve(covariance[np.ix_(others, others)] + 1e-6 * np.eye(4 * n), across)
+    # The prediction is ``sources @ shrinkage`` plus noise, and that shrinkage is mostly undone.
+    shrinkage = across.T @ predictor / variances[:, None]
+    undo = np.linalg.pinv(shrinkage + _UNDONE_RIDGE * np.eye(n))
+    middle = mixing * variances @ (np.eye(n) - shrinkage @ undo)
+    return np.insert((predictor @ undo).reshape(4, n, n), 2, middle, axis=0)
 
 
 class _Statistics:

@@ -31,6 +31,10 @@ class Calibration:
     def __call__(self) -> float:
         return self._margin if self.recipe.calibrated else 0.0
 
+    def so_far(self) -> float:
+        """Give the margin if it has been measured, and otherwise 0. It trains nothing."""
+        return vars(self).get("_margin", 0.0)
+
     @cached_property
     def _margin(self) -> float:
         model, rng, n = copy(self.recipe.model), deepcopy(self.rng), len(self.filters)

@@ -100,7 +100,8 @@ def challenge(
         try:
             new = train(recipe, filters, None if recipe.patient else rival, settings, rng)
             tried.append(new)
-            interrupted = new.interrupted
+            if (interrupted := new.interrupted) and rival is not None:
+                rival = Rival(kept, margin.so_far)
             if rival is None or (rival.loses_to(new, model) and identifies(new)):
                 kept = new
         except KeyboardInterrupt:
