@@ -17,7 +17,8 @@ def check_device(
     """
     from nica_mne.analysis import devices
 
-    checks, row = [], "{:<44}{:>9}{:>9}{:>12}{:>12}  {}"
+    checks: list[devices.Check] = []
+    row = "{:<44}{:>9}{:>9}{:>12}{:>12}  {}"
     for check in devices.check_device(device, max_steps, n_restarts):
         if not checks:
             print(row.format("Simulated problem", "CPU MCC", "CPU s", "device MCC", "device s", ""))

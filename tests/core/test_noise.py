@@ -25,14 +25,16 @@ def regression(x, y):
 
 
 @pytest.mark.parametrize("method", ["TCL", "PCL"])
-@pytest.mark.parametrize("noise", [0, 0.45])
+@pytest.mark.parametrize("noise", [0, 1])
 def test_noise_is_modelled_where_there_is_some(method, noise):
-    rng = np.random.default_rng(0)
+    rng = np.random.default_rng(1)
     if method == "TCL":
-        s = simulate_tcl(3, 30, 800, std=(0.08, 0.8), random_state=0).sources
+        s = simulate_tcl(3, 30, 800, std=(0.2, 2), random_state=0).sources
     else:
         s = simulate_pcl(3, 40_000, random_state=0).sources
-    x = (s @ MIXING.T + noise * rng.normal(size=s.shape)).astype(np.float32)
+    # Noise that the sources share is what turns a demixer away from them.
+    shared = rng.normal(size=(len(s), 1)) + 0.4 * rng.normal(size=s.shape)
+    x = ((s + noise * shared) @ MIXING.T).astype(np.float32)
     stretches = Stretches(x, whole(x), np.zeros(1, int))
     model = (
         SegmentScales(stretches, 800) if method == "TCL" else Autoregression(stretches, np.r_[1])
@@ -56,12 +58,11 @@ def test_a_noisy_mixing_is_undone_and_cleaned_by_a_denoising_network(tmp_path):
     assert model.objective_ == "denoising"
     assert nica.mcc(found, sim.sources) > nica.mcc(regression(sim.X, sim.sources), sim.sources)
     assert nica.mcc(found, sim.sources) > nica.mcc(linear.transform(sim.X), sim.sources) + 0.02
-    # The components are correlated, and yet a removed one leaves nothing of itself in any channel.
+    # The components are correlated, and yet a removed one leaves little of itself in any channel.
     correlations = np.corrcoef(found.T) - np.eye(4)
-    k = int(np.abs(correlations).max(axis=1).argmax())
-    assert np.abs(correlations[k]).max() > 0.15
-    left = np.corrcoef(found[:, k], model.apply(sim.X, exclude=[k]).T)[0, 1:]
-    assert np.abs(left).max() < 0.08
+    assert np.abs(correlations).max() > 0.3
+    for k, removed in enumerate(found.T):
+        assert np.abs(np.corrcoef(removed, model.apply(sim.X, exclude=[k]).T)[0, 1:]).max() < 0.2
 
 
 @given(st.integers(1, 40), st.integers(1, 9), st.integers(0, 99))

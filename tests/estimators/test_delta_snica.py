@@ -62,7 +62,7 @@ def test_moments_in_states_give_the_expected_squared_errors(sizes, seed):
     rng, bounds, n = np.random.default_rng(seed), from_lengths(np.array(sizes)), sum(sizes)
     (targets, precisions), (laws, variances) = draw(rng, n, 2, 2)
     arrays = beside_others(targets, precisions, laws, variances, np.full((2, 2), 0.5))
-    q = kalman.infer(*arrays[:2], bounds, *arrays[2:], 1)
+    q = kalman.infer(*arrays, bounds=bounds, n_rounds=1)
     moments = kalman.state_moments(q.means, q.covariances, q.states, bounds)[..., 1]
     moments, weights = moments + np.triu(moments, 1).mT, np.column_stack([np.ones(2), -laws])
     q, later = q.of(1), np.ones(n, bool)
@@ -107,7 +107,7 @@ def test_the_bound_is_below_the_evidence_and_exact_for_one_state(n_states, seed)
         seen = stats.multivariate_normal(covariance @ shift, covariance + np.diag(1 / precisions))
         terms.append(seen.logpdf(targets) + np.log(transmat[path[:-1], path[1:]]).sum())
     arrays = beside_others(targets, precisions, *dynamics, transmat)
-    q = kalman.infer(*arrays[:2], bounds, *arrays[2:], 10).of(1)
+    q = kalman.infer(*arrays, bounds=bounds, n_rounds=10).of(1)
     fit = (
         stats.norm.logpdf(targets, q.means, precisions**-0.5) - precisions * q.covariances[:, 0] / 2
     )

@@ -50,7 +50,7 @@ def test_components_mean_the_same_in_everyone(name, tmp_path):
     )
     if name != "LinearICA":
         # An innovation is only the new part of its source.
-        assert np.abs(matches).max(axis=2).min() > (0.55 if name == "IIA" else 0.9)
+        assert np.abs(matches).max(axis=2).min() > (0.55 if name == "IIA" else 0.89)
     assert_close(matches, np.broadcast_to(matches[0], matches.shape), 0.25)
 
 

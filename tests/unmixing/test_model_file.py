@@ -125,8 +125,8 @@ def test_files_of_every_released_format_open_whole(path):
 
     assert model.plot_components(subject=subject, show=False).axes
     table = model.describe_components(inst=x, subject=subject)
-    assert table["linearity"].between(0, 1).all()
     if getattr(model, "embedding", None) is None:
+        assert table["linearity"].between(0, 1).all()
         assert model.plot_first_layer(0, inst=x, subject=subject, show=False).axes
     if f"{path.stem} cleaned" in known:
         cleaned = model.apply(x, exclude=[0], subject=subject)

@@ -45,10 +45,11 @@ class Smoothed(NamedTuple):
 def infer(
     targets: np.ndarray,
     precisions: np.ndarray,
-    bounds: np.ndarray,
     laws: np.ndarray,
     variances: np.ndarray,
     transmats: np.ndarray,
+    *,
+    bounds: np.ndarray,
     n_rounds: int,
 ) -> Smoothed:
     """Alternate Kalman smoothing, given the states, with forward-backward, given the values."""

@@ -1,6 +1,7 @@
 """Innovations of an autoregression, whose scale changes between segments."""
 
 from dataclasses import dataclass
+from functools import reduce
 
 import numpy as np
 import torch
@@ -42,7 +43,7 @@ class Prediction:
             return x.T @ x
 
         fitted = spread(index, _FITTED_SAMPLES)
-        plain = sum(streamed(scatter, zip(_parts(fitted)))) / len(fitted)
+        plain = reduce(np.add, streamed(scatter, zip(_parts(fitted)))) / len(fitted)
         moments = plain + max(_RIDGE, 0.1 * len(plain) / len(fitted)) * np.eye(len(plain))
         residual = np.hstack([np.eye(n), -np.linalg.solve(moments[n:, n:], moments[n:, :n]).T])
         variances, axes = np.linalg.eigh(residual @ plain @ residual.T + 1e-9 * np.eye(n))

@@ -80,7 +80,9 @@ def given_regimes(
     for name, gain in zip(names, gains, strict=True):
         own = every[regimes == name]
         means[own] = y[own] @ gain
-    return _if_worth(outputs, means, (samples[0], samples[1][np.isin(labels[1], names)]))
+    known, held_out = spread(samples[0], _MOST_SAMPLES), samples[1][np.isin(labels[1], names)]
+    worth = len(held_out) and _differ(outputs[known], means[known])
+    return _targets(means, (samples[0], held_out)) if worth else None
 
 
 def given_neighbours(
@@ -117,7 +119,7 @@ def given_neighbours(
     means, every = np.zeros_like(y), np.concatenate(samples)
     for shift, own in zip(shifts, weights.astype(np.float32), strict=True):
         means[every] += y[every + shift] @ own
-    return _if_worth(outputs, means, samples)
+    return _targets(means, samples) if _differ(outputs[known], y[known] @ mixing.numpy()) else None
 
 
 def _smoother(
@@ -171,16 +173,13 @@ class _Statistics:
         return (shares * (own if new is None else 2 * new.along(mixing) - own)).sum()
 
 
-def _if_worth(
-    outputs: np.ndarray, means: np.ndarray, samples: tuple[np.ndarray, np.ndarray]
-) -> Targets | None:
-    """Scale the means, unless they are the outputs all over again or say nothing."""
-    known = spread(samples[0], _MOST_SAMPLES)
-    scale = means[known].std(axis=0)
-    if not len(samples[1]) or not (scale > 0).all():
-        return None
-    targets = Targets(means / scale, samples)
-    return targets if mcc(outputs[known], means[known]) < 1 - _WORTH else None
+def _differ(outputs: np.ndarray, estimates: np.ndarray) -> bool:
+    """Tell whether estimates are more than the outputs over again, and none of them is flat."""
+    return bool((estimates.std(axis=0) > 0).all() and mcc(outputs, estimates) < 1 - _WORTH)
+
+
+def _targets(means: np.ndarray, samples: tuple[np.ndarray, np.ndarray]) -> Targets:
+    return Targets(means / (means[spread(samples[0], _MOST_SAMPLES)].std(axis=0) + 1e-20), samples)
 
 
 def _symmetric_white(x: np.ndarray) -> np.ndarray:

@@ -1,7 +1,7 @@
 """Sources that are switching linear dynamical systems, behind a noisy nonlinear mixing."""
 
 from collections.abc import Iterator
-from typing import Any
+from functools import partial
 
 import numpy as np
 import torch
@@ -87,7 +87,7 @@ class Switching(Noisy):
         bounds, dynamics = whole(data) if bounds is None else bounds, self._dynamics()
         size = int(np.clip(_MOST_VALUES // len(data), 1, _SIGNALS // 4))
         parts = _in_parts([targets, precisions, *(x[..., 0, :] for x in dynamics)], size)
-        for found in streamed(lambda t, p, *rest: infer(t, p, bounds, *rest, _ROUNDS), parts):
+        for found in streamed(partial(infer, bounds=bounds, n_rounds=_ROUNDS), parts):
             yield from map(found.of, range(found.means.shape[1]))
 
     def demix(self, data: np.ndarray, bounds: np.ndarray | None = None) -> np.ndarray:
@@ -163,8 +163,8 @@ class Switching(Noisy):
         arrays = [x.cpu().numpy().reshape(-1, window).T for x in (targets, precisions)]
         arrays += [x.reshape(*x.shape[:-2], -1).repeat(shape[2], axis=-1) for x in self._dynamics()]
 
-        def run(targets: np.ndarray, precisions: np.ndarray, *dynamics: Any) -> list[np.ndarray]:
-            q = infer(targets, precisions, bounds, *dynamics, _ROUNDS_IN_TRAINING)
+        def run(*arrays: np.ndarray) -> list[np.ndarray]:
+            q = infer(*arrays, bounds=bounds, n_rounds=_ROUNDS_IN_TRAINING)
             moments = state_moments(q.means, q.covariances, q.states, bounds)
             return [q.means, q.covariances[:, 0], q.divergence, moments, q.transitions]
 

@@ -105,7 +105,7 @@ class Recipe:
 class Contrastive(Recipe):
     """The published classification task, on a network with more inputs than outputs."""
 
-    objective = "contrastive"
+    objective: ClassVar[Objective] = "contrastive"
 
     def starts(self, linear: np.ndarray) -> list[tuple[np.ndarray, np.ndarray]]:
         own = np.linalg.qr(linear.T)[0].T
