@@ -46,8 +46,8 @@ def test_noise_is_modelled_where_there_is_some(method, noise):
         assert targets is None
         return
     known, best = targets.samples[0], nica.mcc(regression(x, s), s)
-    assert nica.mcc(outputs, s) < best - 0.02
-    assert nica.mcc(regression(x[known], targets.means[known]), s[known]) > best - 0.01
+    assert nica.mcc(outputs, s) < best - 0.01
+    assert nica.mcc(regression(x[known], targets.means[known]), s[known]) > best - 0.004
 
 
 def test_a_noisy_mixing_is_undone_and_cleaned_by_a_denoising_network(tmp_path):

@@ -48,6 +48,10 @@ class Targets:
         """Draw one row of sample numbers."""
         return rng.choice(self.samples[held_out], (1, size))
 
+    def held_out_mcc(self, outputs: np.ndarray) -> float:
+        """Give how closely a demixer's outputs follow the estimates."""
+        return mcc(outputs[self.samples[1]], self.means[self.samples[1]])
+
 
 def given_regimes(
     outputs: np.ndarray, samples: tuple[np.ndarray, np.ndarray], labels: list[np.ndarray]

@@ -69,7 +69,7 @@ class Rival:
     """A candidate to beat, and what gives the least lead that counts."""
 
     candidate: Candidate
-    margin: Callable[[], float]
+    margin: Callable[[], float] = lambda: 0.0
 
     def loses_to(self, new: Candidate, model: SourceModel) -> bool:
         """Tell whether ``new`` leads by more than the noise in the score, and by the margin."""
@@ -176,7 +176,7 @@ class _Attempt:
         self.recipe, self.filters, self.rng = recipe, filters, rng
         inputs = Demixer(filters)(model.stretches.data)
         inputs = inputs if model.context is None else np.hstack([inputs, model.context])
-        start = np.pad(start, [(0, 0), (0, inputs.shape[1] - len(start))])
+        start = np.pad(start, [(0, 0), (0, inputs.shape[1] - start.shape[1])])
         network, head = recipe.begin(inputs, start, settings.n_restarts, rng)
         self.run = Training(
             network,

@@ -52,7 +52,7 @@ def search(
     ]
     outcome = challenge(linear, filters, nulls, recipes, settings, rng)
     if "denoising" in settings.objectives and settings.n_layers is None and not outcome.note:
-        outcome = _denoise(outcome, model, filters, settings, rng)
+        outcome = _with_denoising(outcome, model, filters, settings, rng)
     sources = outcome.kept.demixer(data, context=model.context)
     outcome = replace(outcome, identified=model.tells_apart(sources, rng))
     del sources
@@ -109,7 +109,7 @@ def challenge(
     return Outcome(kept, tried, float(np.mean(nulls)), identifies(kept), note, interrupted)
 
 
-def _denoise(
+def _with_denoising(
     outcome: Outcome,
     model: SourceModel,
     filters: np.ndarray,
@@ -117,20 +117,23 @@ def _denoise(
     rng: np.random.Generator,
 ) -> Outcome:
     """Model the noise in the best invertible demixer's outputs; try a network that removes it."""
-    if outcome.interrupted:
+    kept, data = outcome.kept, model.stretches.data
+    if outcome.interrupted or not (model.scores_noise or kept.objective == "likelihood"):
         return outcome
     invertible = (tried for tried in outcome.tried if tried.objective == "likelihood")
     best = max(invertible, key=lambda candidate: candidate.score)
     try:
-        outputs = best.demixer(model.stretches.data, context=model.context)
+        outputs = best.demixer(data, context=model.context)
         if (targets := model.denoised(outputs)) is None:
             return outcome
         new = train(Denoising(model, None, targets), filters, None, settings, rng)
     except KeyboardInterrupt:
         return replace(outcome, interrupted=True)
+    wins = targets.held_out_mcc(new.demixer(data)) > targets.held_out_mcc(outputs)
     # Where the score cannot see the difference, `denoised` has run a held-out test of its own.
-    wins = not model.scores_noise or Rival(best, float).loses_to(new, model)
-    kept = new if wins and not new.interrupted else outcome.kept
+    if model.scores_noise:
+        wins &= Rival(best).loses_to(new, model) and not Rival(new).loses_to(kept, model)
+    kept = new if wins and not new.interrupted else kept
     return replace(outcome, kept=kept, tried=[*outcome.tried, new], interrupted=new.interrupted)
 
 
