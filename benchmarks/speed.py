@@ -1,45 +1,60 @@
-"""CPU time through each interface, as a ratio to a peer or to the usual size."""
+"""Wall time on all cores, as a ratio to a peer or to the usual size."""
 
 import subprocess
 import sys
-import time
 import tracemalloc
 
 import mne
 import numpy as np
 import pandas as pd
 from hmmlearn.hmm import GaussianHMM
+from threadpoolctl import threadpool_limits
 
 import nica_mne as nica
-from benchmarks.timing import markdown, prepare, timed
+from benchmarks.timing import markdown, quiet, wall
 from nica_mne.core.inference.gaussian_hmm import Chain, Steps
 
 
 def beside_mne(raw):
     peers = [
-        timed(mne.preprocessing.ICA(40, method=method, rng=0).fit, raw)
+        wall(mne.preprocessing.ICA(40, method=method, rng=0).fit, raw)
         for method in ("fastica", "picard")
     ]
     ica, theirs = min(peers, key=lambda peer: peer[1])
     for estimator in (nica.HMMNICA, nica.PCL, nica.TCL):
-        model, ours = timed(estimator(n_components=40, random_state=0).fit, raw)
+        # Compiled kernels load, or compile, on first use.
+        estimator(n_components=5).fit(raw.copy().crop(0, 20))
+        model, ours = wall(estimator(n_components=40, random_state=0).fit, raw)
         job = f"{estimator.__name__} fit: 40 components, 10 min"
         yield job, f"MNE's ICA ({ica.method})", ours, theirs
-    pair = (timed(m.apply, raw.copy(), exclude=[0], repeats=3)[1] for m in (model, ica))
+    pair = (wall(m.apply, raw.copy(), exclude=[0], repeats=3)[1] for m in (model, ica))
     yield "`apply`, Raw", "MNE's `ICA.apply`", *pair
     for name, inst in (
         ("Raw", raw),
         ("Epochs", mne.make_fixed_length_epochs(raw, 2, preload=True)),
     ):
-        pair = (timed(m.get_sources, inst, repeats=3)[1] for m in (model, ica))
+        pair = (wall(m.get_sources, inst, repeats=5)[1] for m in (model, ica))
         yield f"`get_sources`, {name}", "MNE's `ICA.get_sources`", *pair
     chunk = raw.get_data("meg", stop=16).T
     deep = nica.TCL(n_components=20, n_layers=24, refine=True, max_steps=2).fit(
         raw.copy().crop(0, 60)
     )
     for name, own in (("linear", model), ("24 layers", deep)):
-        seconds = timed(lambda m=own: [m.transform(chunk) for _ in range(200)])[1] / 200
+        seconds = wall(lambda m=own: [m.transform(chunk) for _ in range(200)])[1] / 200
         yield f"`transform` of 16 samples, {name}", "their 80 ms", seconds, 0.08
+
+
+def beside_one_core():
+    for estimator, problem in (
+        (nica.TCL, "tcl-20-L3"),
+        (nica.PCL, "pcl-20-L3"),
+        (nica.TCL, "tcl-5-L4"),
+    ):
+        sim = nica.datasets.make_problem(problem, 201)
+        model = estimator(**sim.params, random_state=0)
+        ours = wall(model.fit, sim.X)[1]
+        with threadpool_limits(1):
+            yield f"Default fit of `{problem}`", "on one core", ours, wall(model.fit, sim.X)[1]
 
 
 def beside_hmmlearn():
@@ -56,12 +71,12 @@ def beside_hmmlearn():
         chain.variances,
     )
     x = rng.normal(size=(10**6, 5))
-    ours = timed(lambda: chain.infer(Steps.of(x, np.array([[0, len(x)]]))), repeats=2)[1]
+    ours = wall(lambda: chain.infer(Steps.of(x, np.array([[0, len(x)]]))), repeats=2)[1]
     yield (
         "Forward-backward: 10^6 samples, 12 states",
         "hmmlearn, scaling",
         ours,
-        timed(peer.predict_proba, x, repeats=2)[1],
+        wall(peer.predict_proba, x, repeats=2)[1],
     )
 
 
@@ -72,7 +87,7 @@ def at_ten_times(raw):
         yield (
             f"Linear {estimator.__name__} fit, 10 min",
             "1 min",
-            *(timed(model.fit, x)[1] for x in (raw, short)),
+            *(wall(model.fit, x)[1] for x in (raw, short)),
         )
     tracemalloc.start()
     nica.TCL(n_components=20, n_layers=1).fit(raw)
@@ -86,24 +101,24 @@ def at_ten_times(raw):
 
 
 def start_up():
-    def wall(code):
-        start = time.perf_counter()
-        subprocess.run([sys.executable, "-c", code], check=True, capture_output=True)
-        return time.perf_counter() - start
+    def seconds(code):
+        command = [sys.executable, "-c", code]
+        return wall(subprocess.run, command, check=True, capture_output=True, repeats=3)[1]
 
     codes = ("from nica_mne.cli.main import main; main(['--help'])", "import torch")
     yield (
-        "`nica-mne --help` (wall time)",
+        "`nica-mne --help`",
         "`import torch`",
-        *(min(map(wall, [code] * 3)) for code in codes),
+        *map(seconds, codes),
     )
 
 
 if __name__ == "__main__":
-    prepare()
+    quiet()
     rest = nica.datasets.simulate_meg_study(
         rest_duration=600, sfreq=200, n_trials=1, random_state=7
     ).rest
     rows = [*beside_mne(rest), *beside_hmmlearn(), *at_ten_times(rest), *start_up()]
+    rows += beside_one_core()
     table = pd.DataFrame(rows, columns=["job", "beside", "ours", "theirs"]).set_index("job")
     print(markdown(table.assign(ratio=table["ours"] / table["theirs"]), 4))

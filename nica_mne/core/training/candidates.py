@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
+from typing import Any
 
 import numpy as np
 import torch
@@ -24,6 +25,8 @@ _FIRST_SHARE, _LEAST_CYCLE, _LONGER = 1 / 40, 100, 3
 # it goes on past its usual steps, for up to `_EXTENSION` times them.
 _LEVEL, _STEEP, _FAR = 0.004, 0.05, 0.25
 _EXTENSION = 11
+# The loss can go on falling for the density alone, so the score must also grow by this share.
+_GROWTH = 0.1
 
 
 @dataclass(frozen=True)
@@ -189,6 +192,7 @@ class _Attempt:
             settings.journal,
         )
         usual = recipe.usual_steps(len(start), self.run.batch)
+        self.now: Any = None
         self.first_cycle = max(_LEAST_CYCLE, round(_FIRST_SHARE * usual))
         self.limit = settings.max_steps or usual
         self.most = settings.max_steps or (usual if recipe.patient else _EXTENSION * usual)
@@ -197,9 +201,10 @@ class _Attempt:
         """Train for about this many steps, or to the limit if little would be left."""
         run, left = self.run, self.limit - self.run.step
         self.length = left if left < _LONGER * n_steps else n_steps
-        before = run.best.losses.min()
-        self.fall = (before - run.cycle(self.length)) / self.n_components
-        self.now = self._judge(self._demixer())
+        loss = run.best.losses.min()
+        self.fall = (loss - run.cycle(self.length)) / self.n_components
+        before, self.now = self.now, self._judge(self._demixer())
+        self.rising = before is None or self.now.score > before.score + _GROWTH * abs(before.score)
         return self.now
 
     def carry_on(self, rival: Rival | None) -> Candidate:
@@ -215,14 +220,13 @@ class _Attempt:
             if self.fall < _LEVEL and not first and not recipe.patient:
                 break
             if run.step >= usual:
-                if self.fall <= _FAR and not (self.fall > _STEEP and self._traces_are_left()):
+                if not self._far_from_done():
                     break
                 self.limit = self.most
             self.cycle(_LONGER * self.length)
         trouble = ""
-        if run.step >= self.most and (
-            self.most < 4 * _LEAST_CYCLE or (self.fall > _FAR and self._traces_are_left())
-        ):
+        too_few = self.most < 4 * _LEAST_CYCLE
+        if run.step >= self.most and (too_few or (self.rising and self._traces_are_left())):
             trouble = (
                 f"Training was cut short at {run.step} steps. Raise max_steps for better sources."
             )
@@ -235,6 +239,11 @@ class _Attempt:
     def finish(self) -> Candidate:
         """Give the best state so far, closed."""
         return self._judge(self.recipe.close(self._demixer(), self.rng))
+
+    def _far_from_done(self) -> bool:
+        return self.rising and (
+            self.fall > _FAR or (self.fall > _STEEP and self._traces_are_left())
+        )
 
     def _traces_are_left(self) -> bool:
         model = self.recipe.model
