@@ -31,8 +31,8 @@ max_iter : int | "auto"
 random_state : int | numpy.random.Generator | None
     The seed. The same seed gives the same result on one CPU set-up.
 n_jobs : int | None
-    How many recordings on disk, restarts and surrogates are worked on at once. The result does
-    not depend on it.
+    How many recordings on disk and restarts are worked on at once, each in a process. A fit
+    uses several cores anyway. The result depends on neither.
 verbose : bool | str | int | None
     MNE's log level during a fit. The summary and the progress bar show at "info".
 """,
@@ -67,12 +67,13 @@ n_restarts : int
 max_steps : int | None
     The most gradient steps for one network. None follows from the number of components.
 device : str
-    Where networks train: "cpu", "cuda" or "cuda:N". "auto" is the CPU.
+    Where networks train: "cpu", "cuda" or "cuda:N". "auto" is the CPU. The command
+    ``nica-mne check-device`` checks and times a GPU.
 """,
     "network_attributes": """
 n_layers_ : int
     The depth of the model that was kept; 1 is linear.
-objective_ : "likelihood" | "contrastive" | "variational"
+objective_ : "likelihood" | "contrastive" | "variational" | "denoising"
     How it was trained.
 score_, null_score_ : float
     Its score on held-out data and on surrogate data, in nats a sample.
@@ -85,7 +86,8 @@ candidates_ : list of dict
     "refine": """
 refine : "auto" | bool
     How a network is trained. False is the published contrastive task. True fits the same
-    source model by exact likelihood, which keeps the sources' signs. "auto" tries both.
+    source model by exact likelihood, which keeps the sources' signs. "auto" tries both,
+    and then a network that takes noise out of the sources.
 """,
     "width": """
 width : int | None

@@ -29,7 +29,7 @@ independent = nica.darmois(sim.X, random_state=0)
 # ---------------------------
 # These sources change in variance every 500 samples. Outputs that are independent within every
 # segment can only be the sources, each perhaps distorted on its own.
-quick = {"refine": True, "n_layers": 8, "max_steps": 1000, "random_state": 0}
+quick = {"refine": True, "n_layers": 8, "max_steps": 600, "random_state": 0}
 model = nica.TCL(**sim.params, **quick).fit(sim.X)
 
 views = {"Sources": sim.sources, "Channels": sim.X, "Darmois": independent}

@@ -37,7 +37,7 @@ print(comparison.paired_tests("TCL, 1 layer"))
 # On a mixing that is far from linear, a network is kept, and its workings can be looked at.
 # "linearity" is how much of each component a linear map of the channels explains.
 problem = nica.datasets.make_problem("tcl-5-L4", 0)
-deep = nica.TCL(**problem.params, n_layers=8, refine=True, max_steps=1500, random_state=0)
+deep = nica.TCL(**problem.params, n_layers=8, refine=True, max_steps=600, random_state=0)
 print(deep.fit(problem.X).describe_components())
 deep.plot_training()
 

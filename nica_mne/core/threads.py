@@ -139,4 +139,6 @@ def _thread_pools() -> ThreadpoolController:
 @cache
 def _workers(n_threads: int, process: int) -> ThreadPoolExecutor:
     """Keep threads for each process, as a forked one inherits none."""
-    return ThreadPoolExecutor(n_threads, "nica_mne", torch.set_num_threads, (1,))
+    # OpenMP's limit is each thread's own.
+    alone = partial(_thread_pools().select(user_api="openmp").limit, limits=1)
+    return ThreadPoolExecutor(n_threads, "nica_mne", alone)

@@ -9,7 +9,7 @@ import torch
 from hypothesis import given
 from hypothesis import strategies as st
 from joblib import cpu_count
-from threadpoolctl import threadpool_limits
+from threadpoolctl import threadpool_info, threadpool_limits
 
 from nica_mne.adapters import recordings
 from nica_mne.core.threads import allowed_threads, in_threads, one_thread, run_jobs, streamed
@@ -42,6 +42,17 @@ def test_parts_run_at_the_same_time_but_are_drawn_by_the_caller():
     with threads(2), one_thread():
         assert sorted(streamed(meeting.wait, parts)) == [0, 1]
     assert drawers == {threading.get_ident()}
+
+
+def test_the_libraries_keep_to_one_thread_in_every_part():
+    meeting = threading.Barrier(2, timeout=20)
+
+    def limits():
+        meeting.wait()
+        return {torch.get_num_threads(), *(pool["num_threads"] for pool in threadpool_info())}
+
+    with threads(2), one_thread():
+        assert list(streamed(limits, [()] * 2)) == [{1}, {1}]
 
 
 def test_an_error_in_a_part_reaches_the_caller():

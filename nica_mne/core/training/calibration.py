@@ -44,9 +44,7 @@ class Calibration:
         twin = flip_signs(twin, max(1, min(16 * max(model.gap, 4), len(data) // 32)), rng)
         model.stretches = model.stretches.with_data(twin)
         steps = min(_STEPS, self.settings.max_steps or _STEPS)
-        brief = replace(
-            self.settings, max_steps=steps, n_restarts=1, journal=None, show_progress=False
-        )
+        brief = replace(self.settings, max_steps=steps, n_restarts=1, show_progress=False)
         network = train(replace(self.recipe, model=model), np.eye(n), None, brief, rng)
         if network.interrupted:
             raise KeyboardInterrupt

@@ -93,7 +93,7 @@ def challenge(
     for recipe in [] if note or settings.n_layers == 1 else recipes:
         if interrupted:
             break
-        margin = Calibration(recipe, filters, settings, *rng.spawn(1))
+        margin = Calibration(recipe, filters, replace(settings, journal=None), *rng.spawn(1))
         # A depth that the user fixed is not weighed against the linear form.
         free = kept is linear and settings.n_layers is not None
         rival = None if free else Rival(kept, margin)
