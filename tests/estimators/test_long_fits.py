@@ -9,7 +9,7 @@ from sklearn.exceptions import ConvergenceWarning
 
 import nica_mne as nica
 from nica_mne.adapters import group, reduce
-from nica_mne.core.training import trainer
+from nica_mne.core.training import candidates, trainer
 from nica_mne.core.training.trainer import Training
 from nica_mne.datasets import simulate_tcl
 from nica_mne.estimators import checkpoints
@@ -37,6 +37,8 @@ def periods(monkeypatch):
 @pytest.mark.parametrize("name", TRAINED)
 def test_a_killed_fit_resumes_to_the_same_result(name, periods, tmp_path, monkeypatch):
     monkeypatch.setattr(trainer, "_PERIOD", 3)
+    monkeypatch.setattr(candidates, "_FIRST_SHARE", 0)
+    monkeypatch.setattr(candidates, "_LEAST_CYCLE", 4)
     raw, fname = make_raw(), tmp_path / "progress"
     expected = make(name, max_steps=12).fit_transform(raw)
     total, periods.count, periods.stop = periods.count, 0, periods.count

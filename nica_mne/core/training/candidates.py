@@ -195,7 +195,9 @@ class _Attempt:
         self.now: Any = None
         self.first_cycle = max(_LEAST_CYCLE, round(_FIRST_SHARE * usual))
         self.limit = settings.max_steps or usual
-        self.most = settings.max_steps or (usual if recipe.patient else _EXTENSION * usual)
+        self.most = settings.max_steps or _EXTENSION * usual
+        if recipe.patient:
+            self.limit = self.most = min(self.limit, usual)
 
     def cycle(self, n_steps: int) -> Candidate:
         """Train for about this many steps, or to the limit if little would be left."""
