@@ -28,5 +28,5 @@ def check_device(
         checks.append(check)
     if failed := [check.case for check in checks if check.fault]:
         raise ValueError(f"On {device}, these did not pass: {'; '.join(failed)}.")
-    faster = [check.case for check in checks if check.device_seconds < check.cpu_seconds]
-    print(f"All passed. On {device}, these were faster: {'; '.join(faster) or 'none'}.")
+    faster = [check.case for check in checks if check.device_seconds < 0.8 * check.cpu_seconds]
+    print(f"All passed. On {device}, these were clearly faster: {'; '.join(faster) or 'none'}.")

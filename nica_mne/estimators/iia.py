@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Literal
+from typing import Any, ClassVar, Literal
 
 import numpy as np
 
@@ -14,6 +14,7 @@ from nica_mne.core.models.segments import SegmentScales, plan_segments
 from nica_mne.core.networks.demixers import Demixer
 from nica_mne.core.stretches import Stretches
 from nica_mne.core.training.search import search_subspaces
+from nica_mne.core.training.recipes import Objective
 from nica_mne.docstrings import fill_doc
 from nica_mne.estimators.nonlinear import NonlinearICA
 from nica_mne.unmixing.fitting import Solution
@@ -33,7 +34,9 @@ class IIA(NonlinearICA):
     ----------
     %(segment_length)s
     %(lags)s
-    %(refine)s
+    refine : "auto" | bool
+        How a network is trained. False is the published contrastive task. True and "auto" fit
+        the same source model by exact likelihood, which keeps the innovations' signs.
     %(width)s
     %(base_parameters)s
     %(network_parameters)s
@@ -61,6 +64,13 @@ class IIA(NonlinearICA):
     lags: float | Sequence[float] | None = None
     refine: bool | Literal["auto"] = "auto"
     width: int | None = None
+
+    # A classifier can raise its score by passing on the past, so it does not compete by default.
+    _objectives: ClassVar[dict[Any, tuple[Objective, ...]]] = {
+        "auto": ("likelihood",),
+        True: ("likelihood",),
+        False: ("contrastive",),
+    }
 
     def source_model(self, stretches: Stretches) -> SegmentScales:
         return plan_segments(stretches, self.segment_length_, 1, fixed=True)[0]

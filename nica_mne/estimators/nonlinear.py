@@ -127,10 +127,10 @@ class NonlinearICA(BaseICA):
                 f"The limits are n_layers={MOST_LAYERS}, n_restarts={MOST_RESTARTS} and "
                 f"width={MOST_WIDTH}."
             )
-        if width and refine is True:
+        if width and "contrastive" not in self._objectives[refine]:
             raise ValueError(
-                "width is that of the contrastive network, which refine=True does not train. "
-                'Use refine=False or "auto", or leave width out.'
+                f"width is that of the contrastive network, which refine={refine!r} does not "
+                "train. Use refine=False, or leave width out."
             )
         return Settings(
             objectives=self._objectives[refine],

@@ -130,8 +130,8 @@ class Autoregression(SourceModel):
         starts = self._starts[2 if final else 0]
         n_windows = -(-min(_FITTED_SAMPLES, 2 * len(starts)) // self.lagged.shape[1])
         index = self.offsets[:, None] + spread(starts, n_windows)
-        # The last steps gain little, so they are taken only where they are cheap.
-        n_steps = int(np.clip(1000 // len(start), 30, 120))
+        # With fewer than 60 steps, the sources of real EEG are less reproducible.
+        n_steps = int(np.clip(1000 // len(start), 60, 120))
         return most_likely(
             data[index],
             start,
