@@ -50,13 +50,21 @@ def measure(estimator, mixing, seed):
     }
 
 
-def main(*, seeds: tuple[int, ...] = (201,), n_jobs: int = 1):
+def main(
+    *,
+    methods: tuple[str, ...] = ("TCL", "PCL", "HMMNICA"),
+    seeds: tuple[int, ...] = (201,),
+    n_jobs: int = 1,
+):
     """Print the median MCC over seeds, for 8 sources, and the least gain over the linear form.
 
     Under noise, the gap is to a network that is told the true sources.
     """
     rows = Parallel(n_jobs)(
-        delayed(measure)(e, m, seed) for m in MIXINGS for e in SIMULATORS for seed in seeds
+        delayed(measure)(getattr(nica, e), m, seed)
+        for m in MIXINGS
+        for e in methods
+        for seed in seeds
     )
     how = {"linear form": "median", "default": "median", "networks kept": "sum", "gain": "min"}
     how |= {"supervised": "median", "largest gap": "max"}

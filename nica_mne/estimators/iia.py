@@ -13,8 +13,8 @@ from nica_mne.core.models.plans import plan_bands, unless_published
 from nica_mne.core.models.segments import SegmentScales, plan_segments
 from nica_mne.core.networks.demixers import Demixer
 from nica_mne.core.stretches import Stretches
-from nica_mne.core.training.search import search_subspaces
 from nica_mne.core.training.recipes import Objective
+from nica_mne.core.training.search import search_subspaces
 from nica_mne.docstrings import fill_doc
 from nica_mne.estimators.nonlinear import NonlinearICA
 from nica_mne.unmixing.fitting import Solution

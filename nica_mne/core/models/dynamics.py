@@ -72,7 +72,7 @@ class _Structured(Variational):
     model: Windows
     n_states: int
 
-    calibrated = False
+    calibrated = extends = False
 
     def starts(self, linear: np.ndarray) -> list[tuple[np.ndarray, np.ndarray]]:
         """Add the rotation that is least Gaussian: switching sources may share their spectra."""

@@ -195,7 +195,7 @@ class _Attempt:
         self.now: Any = None
         self.first_cycle = max(_LEAST_CYCLE, round(_FIRST_SHARE * usual))
         self.limit = settings.max_steps or usual
-        self.most = settings.max_steps or _EXTENSION * usual
+        self.most = settings.max_steps or (_EXTENSION if recipe.extends else 1) * usual
         if recipe.patient:
             self.limit = self.most = min(self.limit, usual)
 
@@ -228,7 +228,8 @@ class _Attempt:
             self.cycle(_LONGER * self.length)
         trouble = ""
         too_few = self.most < 4 * _LEAST_CYCLE
-        if run.step >= self.most and (too_few or (self.rising and self._traces_are_left())):
+        climbing = recipe.extends and not recipe.patient and self.rising
+        if run.step >= self.most and (too_few or (climbing and self._traces_are_left())):
             trouble = (
                 f"Training was cut short at {run.step} steps. Raise max_steps for better sources."
             )

@@ -36,6 +36,8 @@ class Recipe:
     objective: ClassVar[Objective] = "likelihood"
     patient: ClassVar[bool] = False
     """Whether the network is trained to the end, even while it is behind its rival."""
+    extends: ClassVar[bool] = True
+    """Whether a run that is far from done may go on past its usual steps."""
     calibrated: ClassVar[bool] = True
     """Whether it must gain more than it does on a linear mixing of like sources."""
 
