@@ -48,6 +48,11 @@ class Targets:
         """Draw one row of sample numbers."""
         return rng.choice(self.samples[held_out], (1, size))
 
+    def linear_in(self, outputs: np.ndarray) -> np.ndarray:
+        """Give the linear map of a demixer's outputs that follows the estimates best."""
+        x, known = outputs - outputs.mean(axis=0), spread(self.samples[0], _MOST_SAMPLES)
+        return x @ np.linalg.lstsq(x[known], self.means[known])[0]
+
     def held_out_mcc(self, outputs: np.ndarray) -> float:
         """Give how closely a demixer's outputs follow the estimates."""
         return mcc(outputs[self.samples[1]], self.means[self.samples[1]])

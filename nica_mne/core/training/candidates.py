@@ -217,7 +217,8 @@ class _Attempt:
             if rival is not None and not rival.loses_to(self.now, recipe.model):
                 # A classifier trains the score itself; a flow may still be on the density.
                 early = first and recipe.objective != "contrastive"
-                if self.fall <= _STEEP and not early:
+                hopeful = self.fall > _STEEP and (self.rising or not recipe.calibrated)
+                if not (early or hopeful):
                     return self.now
             if self.fall < _LEVEL and not first and not recipe.patient:
                 break

@@ -126,6 +126,11 @@ def _with_denoising(
         outputs = best.demixer(data, context=model.context)
         if (targets := model.denoised(outputs)) is None:
             return outcome
+        if model.scores_noise:
+            # A model of noise that is wrong spoils even the linear map that it implies.
+            plain = replace(best, gains=model.gains(targets.linear_in(outputs)))
+            if Rival(plain).loses_to(best, model):
+                return outcome
         new = train(Denoising(model, None, targets), filters, None, settings, rng)
     except KeyboardInterrupt:
         return replace(outcome, interrupted=True)
