@@ -103,7 +103,8 @@ def main(*parts: str):
             columns["{} channels, {} min".format(*SIZES[size])] = dict(
                 calls(simulate(*SIZES[size]))
             )
-    print(markdown(pd.DataFrame(columns).rename_axis("call"), 2), flush=True)
+    if columns:
+        print(markdown(pd.DataFrame(columns).rename_axis("call"), 2), flush=True)
     if "first" in parts:
         with tempfile.TemporaryDirectory() as folder, chdir(folder):
             print(markdown(first_calls(), 1))

@@ -27,9 +27,11 @@ def subtract(
     copy given.
     """
     if recording.inst is None:
-        x = recording.read(np.arange(len(recording.names)), 0, recording.n_times).T.copy()
-        x[:, recording.rows(names)] -= signals @ loadings.T
-        return to_array(recording, x)
+        x = recording.read(np.arange(len(recording.names)), 0, recording.n_times)
+        rows = recording.rows(names)
+        for row in range(0, len(names), _BLOCK):
+            x[rows[row : row + _BLOCK]] -= loadings[row : row + _BLOCK] @ signals.T
+        return to_array(recording, x.T)
     _, projector = recording.projection(names)
     if projector is not None and not as_stored:
         loadings = before_projection(projector, loadings)
